@@ -1,0 +1,1 @@
+"""The hippocampus in one section, after Mesejo et al. 2012."""

@@ -1,0 +1,30 @@
+"""Write a file or folder whole, or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import NucsegError
+
+
+@contextmanager
+def atomic(path: str | Path) -> Iterator[Path]:
+    """Yield a scratch path of the same name, which replaces `path` if the block ends well."""
+    path = Path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+            scratch = Path(folder, path.name)
+            yield scratch
+            if scratch.is_file():
+                with scratch.open("rb+") as file:
+                    os.fsync(file.fileno())
+            elif path.is_dir():
+                # No system renames over a folder that holds files.
+                shutil.move(path, Path(folder, f"old-{path.name}"))
+            scratch.replace(path)
+    except OSError as error:
+        raise NucsegError(f"Could not write {path}: {error.strerror or error}.") from error

@@ -1,0 +1,1 @@
+"""Numbers from labels: morphometry, NCR, and scores against a reference."""

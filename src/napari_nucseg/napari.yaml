@@ -1,0 +1,3 @@
+name: napari-nucseg
+display_name: NucSeg
+contributions: {}

@@ -1,0 +1,1 @@
+"""Nuclei in one plane, after Harris et al. 2015."""

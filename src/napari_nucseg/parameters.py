@@ -1,0 +1,91 @@
+"""Declare a parameter once; widgets, command options and stored files derive from that."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, Self, get_args, get_type_hints
+
+from .errors import NucsegError
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """What a user needs to know to set one parameter."""
+
+    label: str
+    help: str
+    unit: str = ""
+    """A unit that holds "µm" is read as pixels where the pixel size is unknown."""
+    limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    advanced: bool = False
+    """Shown under the widget's fold."""
+
+
+def parameter(default: Any, label: str, help: str, **details: Any) -> Any:
+    """A field of a `Parameters` dataclass. `details` are those of `Description`."""
+    description = Description(label, help, **details)
+    return dataclasses.field(default=default, metadata={"description": description})
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameters:
+    """Base of the frozen settings classes: checks values and converts to and from plain data.
+
+    A field is a bool, int, float or str. Where its annotation allows `None`, that means unknown,
+    or left to the method.
+    """
+
+    def __post_init__(self) -> None:
+        hints = get_type_hints(type(self))
+        for name, description in self.descriptions().items():
+            value = getattr(self, name)
+            if value is not None or type(None) not in get_args(hints[name]):
+                object.__setattr__(self, name, _checked(name, value, self.kind(name), description))
+
+    @classmethod
+    def descriptions(cls) -> dict[str, Description]:
+        """Every parameter by name, in the order declared."""
+        return {field.name: field.metadata["description"] for field in dataclasses.fields(cls)}
+
+    @classmethod
+    def kind(cls, name: str) -> type:
+        """The parameter's type, without `None`."""
+        hint = cls.__dataclass_fields__[name].type
+        return next(iter(get_args(hint)), hint)  # type: ignore[arg-type]
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Settings from names and values; those left out keep their defaults."""
+        known = cls.descriptions()
+        if unknown := [str(name) for name in values if name not in known]:
+            raise NucsegError(
+                f"Unknown setting {', '.join(unknown)}. The settings are: {', '.join(known)}."
+            )
+        return cls(**values)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def replace(self, **changes: Any) -> Self:
+        return self.from_dict(self.to_dict() | changes)
+
+
+def _checked(name: str, value: Any, kind: type, description: Description) -> Any:
+    """`value` as a plain `kind`, or an error that says what is allowed."""
+    if kind is bool:
+        allowed, fits = "true or false", value in (True, False)
+    elif kind is str:
+        allowed = " or ".join(map(repr, description.choices)) or "text"
+        fits = isinstance(value, str) and value in (description.choices or (value,))
+    else:
+        low, high = description.limits or (-math.inf, math.inf)
+        allowed = "a whole number" if kind is int else "a number"
+        if description.limits:
+            allowed += f" from {low:g} to {high:g}"
+        number = isinstance(value, Integral if kind is int else Real) and type(value) is not bool
+        fits = number and math.isfinite(value) and low <= value <= high
+    if not fits:
+        raise NucsegError(f"{name} must be {allowed}, not {value!r}.")
+    return kind(value)

@@ -1,0 +1,1 @@
+"""Whole stacks: lazy planes, their labels, and the corrections that users make."""

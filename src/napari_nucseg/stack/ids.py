@@ -1,0 +1,30 @@
+"""Label ids that are unique across a stack, yet depend on no other plane.
+
+Nucleus 34 of plane 12 in a stack of 1000×1000 frames has the id 1200034.
+"""
+
+import math
+
+import numpy as np
+
+from ..errors import NucsegError
+
+
+def id_stride(plane_shape: tuple[int, ...]) -> int:
+    """Ids set aside for each plane: a power of ten, with room for an object per 16 pixels."""
+    return 10 ** math.ceil(math.log10(max(math.prod(plane_shape) / 16, 1000)))
+
+
+def id_dtype(shape: tuple[int, ...]) -> np.dtype:
+    """The smallest usual type that holds every id of a YX or ZYX stack."""
+    largest = math.prod(shape[:-2]) * id_stride(shape[-2:])
+    return np.dtype(np.uint32 if largest < 2**32 else np.uint64)
+
+
+def stack_ids(labels: np.ndarray, plane: int, shape: tuple[int, ...]) -> np.ndarray:
+    """One plane's labels, numbered from 1, with the ids they have in a stack of this shape."""
+    stride = id_stride(shape[-2:])
+    if labels.max(initial=0) >= stride:
+        raise NucsegError(f"Plane {plane} has {stride} objects or more. Raise the nucleus size.")
+    ids = labels.astype(id_dtype(shape))
+    return np.add(ids, plane * stride, out=ids, where=labels > 0)
