@@ -52,8 +52,8 @@ class Parameters:
     @classmethod
     def kind(cls, name: str) -> type:
         """The parameter's type, without `None`."""
-        hint = cls.__dataclass_fields__[name].type
-        return next(iter(get_args(hint)), hint)  # type: ignore[arg-type]
+        hint: Any = cls.__dataclass_fields__[name].type
+        return next(iter(get_args(hint)), hint)
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
