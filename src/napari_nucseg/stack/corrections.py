@@ -1,0 +1,120 @@
+"""Hand corrections to one plane, kept apart from what the method found.
+
+Corrections are places, not ids, so they outlive any change of settings. Touching a nucleus makes
+the whole of it the user's: its pixels are *claimed*, and what is left of it is *drawn*. The
+method's objects give way wherever pixels are claimed, so a deleted nucleus stays deleted even if
+new settings outline it a little differently.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .method import PlaneLabels
+from .runs import Runs, align
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    drawn: Runs
+    """The user's objects, by id."""
+    claimed: Runs
+    """Pixels that the user has decided, whether as an object or as background."""
+    excluded: Runs
+    """Pixels taken out of the field of view."""
+    ids: frozenset[int] = frozenset()
+    """Every id that the user has touched. None is given to one of the method's objects again."""
+    frozen: PlaneLabels | None = None
+    """On a reviewed plane, what the method had found. It stands in for the method from then on."""
+
+    @classmethod
+    def none(cls, shape: tuple[int, ...], dtype: np.dtype) -> Self:
+        nowhere = Runs.full(shape, np.False_)
+        return cls(Runs.full(shape, dtype.type(0)), nowhere, nowhere)
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.claimed.values.any() or self.excluded.values.any())
+
+    @property
+    def reviewed(self) -> bool:
+        return self.frozen is not None
+
+    def apply(self, found: PlaneLabels, *, instances: bool) -> PlaneLabels:
+        """The plane as the user sees it: the method's labels with these corrections on top."""
+        if not self.edited:
+            return found
+        runs, (labels, field, drawn, claimed, excluded) = align(
+            found.labels, found.field, self.drawn, self.claimed, self.excluded
+        )
+        blocked = claimed | excluded
+        scores = found.scores
+        if instances:
+            ids, index = np.unique(labels, return_inverse=True)
+            shown = self._free_ids(ids)
+            shown[_gives_way(runs, index, blocked)] = 0
+            labels = shown[index]
+            renamed = zip(ids.tolist(), shown.tolist(), strict=True)
+            scores = {new: scores[old] for old, new in renamed if new and old in scores}
+        return PlaneLabels(
+            runs.with_values(np.where(blocked, drawn, labels)),
+            runs.with_values((field & ~excluded) | (drawn != 0)),
+            scores,
+            frozenset(drawn[drawn != 0].tolist()),
+        )
+
+    def record(self, before: Runs, after: Runs, *, instances: bool) -> Self:
+        """These corrections, plus the edit that turned the visible labels `before` into `after`."""
+        runs, (old, new, drawn, claimed) = align(before, after, self.drawn, self.claimed)
+        taken = old != new
+        if not taken.any():
+            return self
+        touched = np.setdiff1d(np.concatenate([old[taken], new[taken]]), [0]).astype(old.dtype)
+        if instances:
+            taken |= np.isin(old, touched)
+        return replace(
+            self,
+            drawn=runs.with_values(np.where(taken, new, drawn)),
+            claimed=runs.with_values(claimed | taken),
+            ids=self.ids.union(touched.tolist()),
+        )
+
+    def exclude(self, area: Runs) -> Self:
+        runs, (inside, drawn, excluded) = align(area, self.drawn, self.excluded)
+        return replace(
+            self,
+            drawn=runs.with_values(np.where(inside, 0, drawn)),
+            excluded=runs.with_values(excluded | inside),
+        )
+
+    def _free_ids(self, ids: np.ndarray) -> np.ndarray:
+        """The method's ids, each moved past the others if the user's objects have taken it.
+
+        Steps of the whole span keep each object's new id independent of the other objects, so no
+        id changes under the brush.
+        """
+        free = ids.copy()
+        if (used := ids[ids != 0]).size:
+            span = used[-1] - used[0] + 1
+            mine = np.fromiter(self.ids, ids.dtype)
+            while (clash := np.isin(free, mine)).any():
+                free[clash] += span
+        return free
+
+
+def _gives_way(runs: Runs, index: np.ndarray, blocked: np.ndarray) -> np.ndarray:
+    """For each object: is its centre, or half of its area, blocked? Others are only trimmed."""
+    lengths = runs.lengths
+    area = np.bincount(index, lengths)
+    return (2 * np.bincount(index, lengths * blocked) >= area) | blocked[_centres(runs, index)]
+
+
+def _centres(runs: Runs, index: np.ndarray) -> np.ndarray:
+    """For each object, the run under its centre: the middle of the row that halves its area."""
+    objects = runs.with_values(index)
+    lengths = objects.lengths
+    area = np.bincount(objects.values, lengths)
+    order = np.argsort(objects.values, kind="stable")
+    middle = order[np.searchsorted(np.cumsum(lengths[order]), np.cumsum(area) - area / 2)]
+    return np.searchsorted(runs.starts, objects.starts[middle] + lengths[middle] // 2, "right") - 1

@@ -1,0 +1,59 @@
+"""Run-length coded planes: a plane of labels takes tens of kilobytes in place of megabytes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """A plane, row after row, as runs of equal values. Run i begins at flat index `starts[i]`."""
+
+    shape: tuple[int, ...]
+    starts: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def encode(cls, plane: np.ndarray) -> Self:
+        flat = plane.ravel()
+        starts = _changes(flat)
+        return cls(plane.shape, starts, flat[starts])
+
+    @classmethod
+    def full(cls, shape: tuple[int, ...], value: np.generic) -> Self:
+        return cls(shape, np.zeros(1, np.int64), np.array([value]))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts, append=self.shape[0] * self.shape[1])
+
+    @property
+    def nbytes(self) -> int:
+        return self.starts.nbytes + self.values.nbytes
+
+    def decode(self) -> np.ndarray:
+        return np.repeat(self.values, self.lengths).reshape(self.shape)
+
+    def at(self, flat_index: np.ndarray) -> np.ndarray:
+        return self.values[np.searchsorted(self.starts, flat_index, side="right") - 1]
+
+    def with_values(self, values: np.ndarray) -> "Runs":
+        """The same runs with other values; neighbours that now agree are joined."""
+        keep = _changes(values)
+        return Runs(self.shape, self.starts[keep], values[keep])
+
+
+def align(*planes: Runs) -> tuple[Runs, list[np.ndarray]]:
+    """Cut planes at each other's breaks, so that their values combine element by element.
+
+    Returns the common runs, whose `with_values` makes a plane of a result, and each plane's values.
+    """
+    starts = np.sort(np.concatenate([plane.starts for plane in planes]), kind="stable")
+    starts = starts[_changes(starts)]
+    values = [plane.at(starts) for plane in planes]
+    return Runs(planes[0].shape, starts, values[0]), values
+
+
+def _changes(values: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
