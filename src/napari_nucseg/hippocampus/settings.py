@@ -1,0 +1,50 @@
+"""Every parameter of the two hippocampus methods."""
+
+import dataclasses
+
+from ..parameters import Parameters, parameter
+
+
+@dataclasses.dataclass(frozen=True)
+class HippocampusSettings(Parameters):
+    """How to find the hippocampus. The defaults suit any sagittal section of mouse brain."""
+
+    method: str = parameter(
+        "adaptive",
+        "Method",
+        "adaptive is the more accurate; paper is Mesejo et al. 2012 as published.",
+        choices=("adaptive", "paper"),
+    )
+    pixel_size: float | None = parameter(
+        None,
+        "Pixel size",
+        "The width of a pixel. Without it, measurements are in pixels.",
+        unit="µm",
+        limits=(0.05, 500),
+    )
+    cells: str = parameter(
+        "auto",
+        "Cells",
+        "dark for ISH and Nissl, bright for fluorescence; auto tells which from the image.",
+        choices=("auto", "dark", "bright"),
+    )
+    seed: int = parameter(
+        0,
+        "Seed",
+        "Starts differential evolution: one seed always gives one result.",
+        limits=(0, 2**31 - 1),
+        advanced=True,
+    )
+    min_confidence: float = parameter(
+        0.5,
+        "Least confidence",
+        "Below this confidence the hippocampus is reported as not found.",
+        limits=(0, 1),
+        advanced=True,
+    )
+    expand: bool = parameter(
+        True,
+        "Expand",
+        "Follow each layer beyond the fitted model, where the random forest accepts it.",
+        advanced=True,
+    )
