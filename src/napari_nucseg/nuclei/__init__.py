@@ -1,1 +1,1 @@
-"""Nuclei in one plane, after Harris et al. 2015."""
+"""Nuclei in one plane, after Harris et al. 2015. `pipeline` calls the steps in order."""

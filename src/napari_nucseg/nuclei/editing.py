@@ -1,0 +1,104 @@
+"""The outlines behind the hand tools: click to add a nucleus, and split one in two."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..errors import NucsegError
+from .components import fill_holes, morph, touching, widened
+from .grid import Window
+from .intensity import checked_plane, with_plane_full_scale
+from .model import NucleiModel
+from .pipeline import segment_plane
+from .settings import WORKING_DIAMETER, NucleiSettings
+
+CONTEXT = 96
+"""Working pixels read on each side of a click."""
+
+
+def outline_at(
+    plane: Any,
+    point: tuple[float, float],
+    settings: NucleiSettings,
+    model: NucleiModel | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the nucleus at (y, x). Only that part of a lazy plane is read.
+
+    This is the method's own candidate if it has one there, whatever its score. Otherwise it is the
+    spot down to half its height, or where there is no spot, a disc of the usual size.
+    """
+    y, x = (round(value) for value in point)
+    if not (0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]):
+        raise NucsegError(f"The point ({y}, {x}) is outside the image.")
+    down, across = (round(CONTEXT / zoom) for zoom in settings.zoom)
+    box = widened(np.s_[y : y + 1, x : x + 1], (down, across), plane.shape)
+    crop, click = checked_plane(plane[box]), (y - box[0].start, x - box[1].start)
+    settings = with_plane_full_scale(settings, crop)
+    candidates = segment_plane(crop, settings, model).candidates
+    mask = candidates == candidates[click] if candidates[click] else _spot(crop, click, settings)
+    rows, columns = np.nonzero(mask)
+    return rows + box[0].start, columns + box[1].start
+
+
+def split_object(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """Labels 1 and 2 that cover `mask`: cut at its waist or dark seam, else across its length."""
+    from skimage.morphology import local_maxima
+    from skimage.segmentation import watershed
+
+    mask = np.asarray(mask, bool)
+    points = np.argwhere(mask)
+    if len(points) < 2:
+        raise NucsegError("An object of one pixel cannot be split.")
+    relief = _relief(mask, np.asarray(image, np.float32))
+    peaks = np.argwhere(local_maxima(relief) & mask)
+    if len(peaks) > 1:
+        # The highest peak, and the one that is both high and far from it.
+        heights = relief[*peaks.T]
+        first = peaks[heights.argmax()]
+        second = peaks[(heights * np.hypot(*(peaks - first).T)).argmax()]
+        markers = np.zeros(mask.shape, np.int32)
+        markers[*first], markers[*second] = 1, 2
+        parts = watershed(-relief, markers, mask=mask, connectivity=2)
+        parts[mask & (parts == 0)] = 1
+        if np.bincount(parts[mask], minlength=3)[1:].min() > 0.1 * len(points):
+            return parts
+    centred = points - points.mean(axis=0)
+    along = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
+    parts = np.zeros(mask.shape, np.int32)
+    parts[mask] = 1 + (along > 0)
+    return parts
+
+
+def _relief(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """High deep inside the mask, and where the image looks most like the mask's middle."""
+    depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
+    sigma = max(float(depth.max()) / 4, 0.5)
+    smooth = cv2.GaussianBlur(image, (0, 0), sigma)
+    # Nuclei may be bright or dark.
+    sign = 1 if np.average(smooth, weights=depth) >= smooth[mask].mean() else -1
+    shade = sign * smooth - (sign * smooth)[mask].min()
+    relief = depth / depth.max() + 0.5 * shade / (shade[mask].max() or 1)
+    return cv2.GaussianBlur(relief * mask, (0, 0), sigma) * mask
+
+
+def _spot(crop: np.ndarray, click: tuple[int, int], settings: NucleiSettings) -> np.ndarray:
+    window = Window.over(np.s_[0 : crop.shape[0], 0 : crop.shape[1]], settings)
+    grey, inside = window.image(crop, np.ones(crop.shape, bool), settings)
+    grey = cv2.GaussianBlur(grey, (0, 0), 1.5)
+    y, x = (
+        (position + 0.5) * zoom - 0.5 for position, zoom in zip(click, window.zoom, strict=True)
+    )
+    radii = np.hypot(np.arange(len(grey))[:, None] - y, np.arange(grey.shape[1]) - x)
+    radii /= WORKING_DIAMETER / 2
+    mask = disc = radii <= 1
+    middle, around = inside & (radii < 0.5), inside & (radii > 1.5) & (radii < 3)
+    if middle.any() and around.any():
+        half = (grey[middle].mean() + np.median(grey[around])) / 2
+        bright = morph((grey > half) & (radii < 2.3), cv2.MORPH_OPEN, 3)
+        spot = fill_holes(touching(bright, radii < 0.2, 4))
+        if 0.3 < spot.sum() / disc.sum() < 2.5:
+            mask = spot
+    on_plane = window.to_plane(mask.astype(np.int32)) > 0
+    on_plane[click] = True
+    return on_plane

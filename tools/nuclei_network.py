@@ -1,0 +1,110 @@
+"""The small U-Net that gives the adaptive method its stimulus, and its training. Needs torch."""
+
+import copy
+import io
+import warnings
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from napari_nucseg.nuclei.stimulus import local_contrast
+
+from .nuclei_scenes import SIZE, Scene
+
+CROP = SIZE // 2
+BATCH = 8
+
+
+def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Network(nn.Module):
+    """Local contrast in; logits of core and outline out.
+
+    For speed nothing runs at full resolution: the first layer halves it, and the last gives the
+    four pixels of each 2×2 block as channels. Widths are multiples of 16, a vector register.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.down2 = _layer(1, 16, 6, 2)
+        self.down4 = nn.Sequential(_layer(16, 32, 4, 2), _layer(32, 32))
+        self.down8 = nn.Sequential(_layer(32, 48, 2, 2), _layer(48, 48), _layer(48, 48))
+        self.wide = _layer(48, 48)
+        self.up4 = _layer(48, 32, 1)
+        self.mix4 = _layer(32, 32)
+        self.up2 = _layer(32, 16, 1)
+        self.mix2 = _layer(16, 16)
+        self.head = nn.Conv2d(16, 8, 3, padding=1)
+        nn.init.constant_(self.head.bias, -2)
+
+    def blocks(self, contrast: torch.Tensor) -> torch.Tensor:
+        half = self.down2(contrast)
+        quarter = self.down4(half)
+        eighth = self.down8(quarter)
+        eighth = eighth + self.wide(eighth)
+        quarter = self.mix4(quarter + functional.interpolate(self.up4(eighth), scale_factor=2.0))
+        half = self.mix2(half + functional.interpolate(self.up2(quarter), scale_factor=2.0))
+        return self.head(half)
+
+    def forward(self, contrast: torch.Tensor) -> torch.Tensor:
+        return functional.pixel_shuffle(torch.sigmoid(self.blocks(contrast)), 2)
+
+
+def train(network: Network, scenes: Callable[[], Scene], steps: int, rate: float) -> None:
+    """Train in place."""
+    network.to(memory_format=torch.channels_last).train()
+    optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, steps, pct_start=0.08)
+    running = 0.0
+    for step, (contrast, truth) in zip(range(1, steps + 1), _batches(scenes), strict=False):
+        with torch.autocast("cpu", torch.bfloat16):
+            logits = network.blocks(contrast)
+        weight = torch.cat([torch.ones_like(truth[:, 8:]), truth[:, 8:]], dim=1)
+        loss = functional.binary_cross_entropy_with_logits(logits.float(), truth[:, :8], weight)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+        running += loss.item()
+        if step % 1000 == 0:
+            print(f"step {step} of {steps}: loss {running / 1000:.4f}", flush=True)
+            running = 0.0
+
+
+def to_onnx(network: Network) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval(),
+            (torch.zeros(1, 1, CROP, CROP),),
+            buffer,
+            input_names=["contrast"],
+            dynamic_axes={"contrast": {2: "height", 3: "width"}},
+            opset_version=17,
+            dynamo=False,
+        )
+    return buffer.getvalue()
+
+
+def _batches(scenes: Callable[[], Scene]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """Quarters of scenes, shuffled through a pool. Each is used about twice, turned at random."""
+    rng = np.random.default_rng(0)
+    pool: list[np.ndarray] = []
+    while True:
+        scene = scenes()
+        layers = np.dstack([local_contrast(scene.grey, scene.field), scene.targets])
+        quarters = [part for half in np.vsplit(layers, 2) for part in np.hsplit(half, 2)]
+        pool = pool[-2000:] + [part for part in quarters if (part[..., 0] != 0).mean() > 0.15]
+        if len(pool) < 200:
+            continue
+        batch = torch.from_numpy(np.stack([pool[i] for i in rng.integers(len(pool), size=BATCH)]))
+        batch = batch.permute(0, 3, 1, 2).flip([axis for axis in (2, 3) if rng.random() < 0.5])
+        batch = batch.transpose(2, 3) if rng.random() < 0.5 else batch
+        truth = functional.pixel_unshuffle(batch[:, 1:], 2)
+        yield batch[:, :1].contiguous(), truth.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,43 @@
+"""Train the paper method's ANN on the paper's eight training frames.
+
+python -m tools.train_paper_ann
+"""
+
+import numpy as np
+
+from napari_nucseg.io.models import save_model
+from napari_nucseg.nuclei.ann import ObjectFilter
+from napari_nucseg.nuclei.features import FEATURES
+from napari_nucseg.nuclei.model import NucleiModel
+from napari_nucseg.nuclei.training import candidate_examples
+
+from .nuclei_data import WEIGHTS, rcm_frames
+
+
+def main() -> None:
+    untrained = NucleiModel("paper", ObjectFilter.undecided(len(FEATURES["paper"])))
+    examples = [
+        candidate_examples(
+            frame.image, frame.labels, frame.settings.replace(method="paper"), untrained
+        )
+        for frame in rcm_frames("train")
+    ]
+    features, classes = map(np.concatenate, zip(*examples, strict=True))
+    order = np.random.default_rng(0).permutation(len(classes))
+    train, stop, test = np.split(order, [int(0.7 * len(order)), int(0.85 * len(order))])
+    ann = ObjectFilter.fit(
+        features[train],
+        classes[train],
+        penalty=0.1,
+        seed=0,
+        validation=(features[stop], classes[stop]),
+    )
+    right = (ann(features[test]) >= 0.5) == classes[test]
+    print(
+        f"{len(classes)} candidates; {right.mean():.1%} of the {len(test)} held out judged rightly"
+    )
+    save_model(NucleiModel("paper", ann), WEIGHTS / "paper.npz")
+
+
+if __name__ == "__main__":
+    main()
