@@ -69,7 +69,7 @@ def grow_apart(labels: np.ndarray, times: np.ndarray) -> None:
     for pulse in range(1, times.max() + 1):
         head = waiting = 0
         while head < size:
-            y, x = queue[head, 0], queue[head, 1]
+            y, x = np.int64(queue[head, 0]), np.int64(queue[head, 1])
             head += 1
             blocked = False
             for v, u in ((y - 1, x), (y, x - 1), (y, x + 1), (y + 1, x)):
