@@ -1,0 +1,142 @@
+"""The size, shape and contrast of one plane's nuclei, and the plane's NCR."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from . import shapes
+from .scores import nuclear_to_cytoplasmic_ratio
+
+NO_TISSUE, SATURATED, UNRESOLVED = "no tissue", "saturated", "unresolved"
+UNREADABLE = "unreadable"
+SATURATED_SHARE = 0.25
+# Tissue has an NCR above 0.01 at any depth where nuclei show. Far below that, the few objects
+# are believed only if they stand clear of the noise, as lone nuclei do in fluorescence.
+SPARSE_NCR = 0.005
+CLEAR_OF_NOISE = 4.0
+PAPER_DIAMETER = 8 / 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class PlaneMeasures:
+    """Columns of the two tables. Sizes end in `_um` and `_um2` or, uncalibrated, in `_px`."""
+
+    nuclei: dict[str, np.ndarray]
+    summary: dict[str, Any]
+
+
+def length_unit(pixel_size: float | None) -> str:
+    return "px" if pixel_size is None else "um"
+
+
+def area_unit(pixel_size: float | None) -> str:
+    return "px" if pixel_size is None else "um2"
+
+
+def measure_plane(
+    image: np.ndarray,
+    labels: np.ndarray,
+    ids: np.ndarray,
+    field: np.ndarray,
+    *,
+    pixel_size: float | None,
+    pixel_aspect: float = 1.0,
+    nucleus_pixels: float = PAPER_DIAMETER,
+    saturation: float = np.inf,
+    scores: Mapping[int, float] | None = None,
+    corrected: Collection[int] = (),
+) -> PlaneMeasures:
+    """Measure one plane.
+
+    Parameters
+    ----------
+    labels, ids
+        Objects numbered from 1, and their ids, as `compact_labels` gives them.
+    field
+        The tissue, which includes every object.
+    nucleus_pixels
+        A typical diameter, which sets the width of the ring around each nucleus.
+    saturation
+        The intensity from which a pixel is saturated.
+    """
+    width = pixel_size or 1.0
+    pixel_area = width * width * pixel_aspect
+    length, square = length_unit(pixel_size), area_unit(pixel_size)
+    shape = shapes.object_shapes(labels, len(ids), pixel_aspect)
+    grey = np.require(image, np.float32, "CW")
+    inside = shapes.inside_intensities(grey, labels, shape)
+    scale = nucleus_pixels / PAPER_DIAMETER
+    around = shapes.ring_intensities(grey, labels, shape, scale=scale, where=field & (labels == 0))
+    area = shape.area * pixel_area
+    diameter = 2 * np.sqrt(area / np.pi)
+    whole = ~_on_edge(labels, len(ids), field)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        contrast = np.where(around.mean > 0, inside.mean / around.mean, np.nan)
+        above_noise = np.abs(inside.mean - around.mean) / around.sd
+    nuclei = {
+        "label": ids,
+        f"y_{length}": shape.centroid[:, 0] * width * pixel_aspect,
+        f"x_{length}": shape.centroid[:, 1] * width,
+        f"area_{square}": area,
+        f"diameter_{length}": diameter,
+        "eccentricity": shape.eccentricity,
+        "extent": shape.extent,
+        "solidity": shapes.solidity(labels, shape),
+        "mean_inside": inside.mean,
+        "sd_inside": inside.sd,
+        "mean_around": around.mean,
+        "sd_around": around.sd,
+        "contrast": contrast,
+        "ann_score": np.array([(scores or {}).get(i, np.nan) for i in ids.tolist()], float),
+        "corrected": np.isin(ids, list(corrected)),
+        "on_edge": ~whole,
+    }
+    field_area = np.count_nonzero(field) * pixel_area
+    ncr = nuclear_to_cytoplasmic_ratio(area.sum(), field_area)
+    if not field_area or np.isnan(ncr):
+        flag = NO_TISSUE
+    elif np.count_nonzero((image >= saturation) & field & (labels == 0)) > (
+        SATURATED_SHARE * np.count_nonzero(field)
+    ):
+        flag = SATURATED
+    elif not len(ids) or (ncr < SPARSE_NCR and np.median(above_noise) < CLEAR_OF_NOISE):
+        flag = UNRESOLVED
+    else:
+        flag = ""
+    density = len(ids) * 1e6 / field_area if not flag else np.nan
+    summary = {
+        "count": len(ids),
+        "ncr": np.nan if flag else ncr,
+        "flag": flag,
+        f"density_per_{'megapixel' if pixel_size is None else 'mm2'}": density,
+        f"field_area_{square}": field_area,
+        f"nuclear_area_{square}": float(area.sum()),
+        **_mean_and_sd(f"area_{square}", area[whole]),
+        **_mean_and_sd(f"diameter_{length}", diameter[whole]),
+        **_mean_and_sd("contrast", contrast[np.isfinite(contrast)]),
+        "on_edge": int((~whole).sum()),
+        "corrected": int(nuclei["corrected"].sum()),
+    }
+    return PlaneMeasures(nuclei, summary)
+
+
+def unreadable_plane(pixel_size: float | None) -> PlaneMeasures:
+    """The row of a plane that could not be segmented: blank, and never a count of zero."""
+    pixel = np.zeros((1, 1), np.int32)
+    empty = measure_plane(pixel, pixel, np.zeros(0, np.uint32), pixel > 0, pixel_size=pixel_size)
+    return PlaneMeasures(empty.nuclei, dict.fromkeys(empty.summary, np.nan) | {"flag": UNREADABLE})
+
+
+def _on_edge(labels: np.ndarray, count: int, field: np.ndarray) -> np.ndarray:
+    inner = cv2.erode(field.view(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
+    return np.bincount(labels[field > inner], minlength=count + 1)[1:] > 0
+
+
+def _mean_and_sd(name: str, values: np.ndarray) -> dict[str, float]:
+    return {
+        f"mean_{name}": float(values.mean()) if len(values) else np.nan,
+        f"sd_{name}": float(values.std(ddof=1)) if len(values) > 1 else np.nan,
+    }

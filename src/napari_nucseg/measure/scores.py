@@ -1,0 +1,141 @@
+"""How well labels agree with a reference: the scores of Harris et al., F1, Dice and NCR error."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import NucsegError
+from .shapes import compact_labels
+
+IOU_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
+AGREED, MISSED, FALSE = 1, 2, 3
+AGREEMENT_COLOURS = {AGREED: "lime", MISSED: "blue", FALSE: "red"}
+
+
+class Overlaps(NamedTuple):
+    """Every pair of an object and a reference object that share a pixel."""
+
+    label: np.ndarray
+    reference: np.ndarray
+    iou: np.ndarray
+    labels: np.ndarray
+    """The ids of all objects, overlapping or not."""
+    references: np.ndarray
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The counts of one plane, from which `scores` derives all else."""
+
+    objects: int
+    reference_objects: int
+    hits: int
+    """Reference objects with any pixel labelled."""
+    false_objects: int
+    """Objects that touch no reference object."""
+    true_pixels: int
+    false_pixels: int
+    missed_pixels: int
+    field_pixels: int
+    matches: tuple[int, ...]
+    """One-to-one matches at each of `IOU_THRESHOLDS`."""
+
+
+def overlaps(labels: np.ndarray, reference: np.ndarray) -> Overlaps:
+    if labels.shape != reference.shape:
+        raise NucsegError(
+            f"The labels have the shape {labels.shape}, but the reference has {reference.shape}."
+        )
+    (ours, our_ids), (theirs, their_ids) = compact_labels(labels), compact_labels(reference)
+    both = (ours > 0) & (theirs > 0)
+    base = len(their_ids) + 1
+    pairs, shared = np.unique(ours[both] * np.int64(base) + theirs[both], return_counts=True)
+    i, j = np.divmod(pairs, base)
+    union = np.bincount(ours[ours > 0])[i] + np.bincount(theirs[theirs > 0])[j] - shared
+    return Overlaps(our_ids[i - 1], their_ids[j - 1], shared / union, our_ids, their_ids)
+
+
+def compare(
+    labels: np.ndarray, reference: np.ndarray, field: np.ndarray | None = None
+) -> Comparison:
+    """Compare one plane's labels with a reference. Without a field, it is the whole plane."""
+    pairs = overlaps(labels, reference)
+    found, wanted = labels != 0, reference != 0
+    true = int(np.count_nonzero(found & wanted))
+    return Comparison(
+        objects=len(pairs.labels),
+        reference_objects=len(pairs.references),
+        hits=len(np.unique(pairs.reference)),
+        false_objects=len(pairs.labels) - len(np.unique(pairs.label)),
+        true_pixels=true,
+        false_pixels=int(np.count_nonzero(found)) - true,
+        missed_pixels=int(np.count_nonzero(wanted)) - true,
+        field_pixels=labels.size
+        if field is None
+        else int(np.count_nonzero(field | found | wanted)),
+        matches=tuple(_matches(pairs, threshold) for threshold in IOU_THRESHOLDS),
+    )
+
+
+def scores(comparisons: Iterable[Comparison]) -> dict[str, float]:
+    """The scores of one or more planes. Counts are pooled; the NCR error is the planes' mean.
+
+    A score that is undefined, such as the sensitivity where the reference is empty, is NaN.
+    """
+    planes = list(comparisons)
+    total = Comparison(
+        *(np.sum(c, axis=0).tolist() for c in zip(*map(astuple, planes), strict=True))
+    )
+    true, false, missed = total.true_pixels, total.false_pixels, total.missed_pixels
+    background = total.field_pixels - true - missed
+    sensitivity, specificity = _ratio(true, true + missed), _ratio(background - false, background)
+    errors = [abs(_ratio(*_ncrs(plane)) - 1) for plane in planes]
+    errors = [error for error in errors if not np.isnan(error)]
+    ncr, reference_ncr = _ncrs(total)
+    f1 = [_ratio(2 * count, total.objects + total.reference_objects) for count in total.matches]
+    return {
+        "objects": total.objects,
+        "reference_objects": total.reference_objects,
+        "f1": f1[0],
+        "dice": _ratio(2 * true, 2 * true + false + missed),
+        "ncr_error": _ratio(sum(errors), len(errors)),
+        "hits": total.hits,
+        "false_objects": total.false_objects,
+        "object_sensitivity": _ratio(total.hits, total.reference_objects),
+        "pixel_sensitivity": sensitivity,
+        "specificity": specificity,
+        "f_measure": _ratio(2 * sensitivity * specificity, sensitivity + specificity),
+        "ncr": ncr,
+        "reference_ncr": reference_ncr,
+        "area_ratio": _ratio(true + false, true + missed),
+    } | {f"f1_iou_{iou}": value for iou, value in zip(IOU_THRESHOLDS[1:], f1[1:], strict=True)}
+
+
+def agreement_map(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The paper's sensitivity map: `AGREED`, `MISSED` or `FALSE` at each pixel of an object."""
+    codes = np.array([0, FALSE, MISSED, AGREED], np.uint8)
+    return codes[(labels != 0) + 2 * (reference != 0).view(np.uint8)]
+
+
+def nuclear_to_cytoplasmic_ratio(nuclear_area: float, field_area: float) -> float:
+    return _ratio(nuclear_area, field_area - nuclear_area)
+
+
+def _matches(pairs: Overlaps, threshold: float) -> int:
+    # From 0.5 up, an object pairs twice only if it is cut in exact halves. That is one match.
+    close = pairs.iou >= threshold
+    paired = len(np.unique(pairs.label[close])) + len(np.unique(pairs.reference[close]))
+    return paired - int(close.sum())
+
+
+def _ncrs(plane: Comparison) -> tuple[float, float]:
+    return (
+        nuclear_to_cytoplasmic_ratio(plane.true_pixels + plane.false_pixels, plane.field_pixels),
+        nuclear_to_cytoplasmic_ratio(plane.true_pixels + plane.missed_pixels, plane.field_pixels),
+    )
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else float("nan")
