@@ -1,6 +1,11 @@
 from .errors import NucsegError as NucsegError
+from .hippocampus.pipeline import segment_hippocampus as segment_hippocampus
+from .io.analysis import read_analysis as read_analysis
 from .io.models import load_model as load_model
 from .io.models import save_model as save_model
 from .nuclei.model import NucleiModel as NucleiModel
 from .nuclei.settings import NucleiSettings as NucleiSettings
+from .nuclei.training import train_nuclei as train_nuclei
+from .stack.evaluation import evaluate as evaluate
+from .stack.measuring import measure_nuclei as measure_nuclei
 from .stack.segment import segment_nuclei as segment_nuclei

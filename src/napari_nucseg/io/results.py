@@ -1,0 +1,99 @@
+"""The files that report the nuclei of one stack."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..measure.morphometry import PlaneMeasures
+from ..measure.settings import DepthSettings
+from ..measure.tables import Measurements, check_linkable, tabulate
+from ..stack.measuring import Labelled, PlaneResult, Progress
+from ..stack.nuclei_method import NucleiMethod
+from .labels import Spacing, write_labels
+from .models import model_to_bytes
+from .pictures import BLUE, RED, write_depth_plot, write_overlay
+from .settings import SETTINGS_SUFFIX, save_settings
+from .tables import write_csv, write_workbook
+
+LIBRARIES = ("napari-nucseg", "numpy", "numba", "opencv-python-headless", "onnxruntime")
+
+
+def write_results(
+    folder: Path,
+    results: Iterable[PlaneResult],
+    method: NucleiMethod,
+    depth: DepthSettings,
+    *,
+    labels_name: str = "labels.ome.tif",
+    dtype: np.dtype | None = None,
+) -> Measurements:
+    """Write labels, tables, plot and settings, from the planes' results in order.
+
+    Each file is whole or absent. For a folder that is, call this inside `atomic(folder)`.
+    """
+    image, measures = method.image, dict[int, PlaneMeasures]()
+    _, unit = depth.depths(image.planes, image.depths)
+    if depth.link:
+        check_linkable(method.settings.pixel_size is not None, unit, image.planes)
+
+    def planes() -> Iterator[np.ndarray]:
+        for z, result in enumerate(results):
+            measures[z] = result.measures
+            yield result.labels.decode()
+
+    spacing = spacing_of(method, depth)
+    write_labels(folder / labels_name, planes(), method.shape, dtype or method.dtype, spacing)
+    measurements = tabulate(measures, depth, image.depths)
+    for name, table in measurements.tables.items():
+        write_csv(table, folder / f"{name}.csv")
+    write_report(measurements, method, depth, folder / "report.xlsx")
+    write_depth_plot(measurements.planes, folder / "depth.png")
+    save_settings(folder / f"settings{SETTINGS_SUFFIX}", method.complete_settings, depth)
+    write_csv(provenance(method, depth), folder / "provenance.csv", encoding="utf-8-sig")
+    return measurements
+
+
+def write_report(
+    measurements: Measurements, method: NucleiMethod, depth: DepthSettings, path: Path
+) -> None:
+    write_workbook(measurements.tables | {"settings": provenance(method, depth)}, path)
+
+
+def write_overlays(labelled: Labelled, folder: Path, progress: Progress) -> None:
+    """A picture of each plane as in the paper: nuclei outlined in red, the field in blue."""
+    planes = labelled.store.planes
+    for z in range(planes):
+        progress(z, planes)
+        plane = labelled.store.plane(z)
+        outlined = {BLUE: plane.field.decode(), RED: plane.labels.decode()}
+        name = f"plane_{z:0{len(str(planes))}}.png"
+        write_overlay(labelled.method.plane(z), outlined, folder / name)
+
+
+def spacing_of(method: NucleiMethod, depth: DepthSettings) -> Spacing:
+    depths, unit = depth.depths(method.image.planes, method.image.depths)
+    settings = method.settings
+    return Spacing(settings.pixel_size, settings.pixel_aspect, depths if unit == "um" else None)
+
+
+def provenance(method: NucleiMethod, depth: DepthSettings) -> pd.DataFrame:
+    """All that made the numbers: image, parameters, model and versions."""
+    settings = method.complete_settings
+    calibrated = settings.pixel_size is not None
+    rows: dict[str, Any] = {
+        "format_version": 1,
+        "image": method.image.name,
+        "lengths": "µm" if calibrated else "pixels: the pixel size is unknown",
+        **settings.resolved().to_dict(),
+        **depth.to_dict(),
+        "model_sha256": hashlib.sha256(model_to_bytes(method.model_in_use)).hexdigest(),
+        **{name: metadata.version(name) for name in LIBRARIES},
+    }
+    return pd.DataFrame(
+        {"setting": list(rows), "value": pd.Series(list(rows.values()), dtype=object)}
+    )
