@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import NamedTuple
 
 import imageio.v3 as iio
 import numpy as np
@@ -50,10 +51,28 @@ def dsb_frames(group: str) -> list[Frame]:
     return frames
 
 
-def dsb_small_halves() -> tuple[list[Frame], list[Frame]]:
-    """Every other image of the "small" group to learn from, and the rest to score on."""
-    frames = dsb_frames("small")
-    return frames[::2], frames[1::2]
+def cornea_frames() -> list[Frame]:
+    """Confocal frames of 400 µm with nerves and speckle, but no nuclei."""
+    settings = NucleiSettings(pixel_size=400 / 384, full_scale=255)
+    images = {path: read_grey(path) for path in sorted(DATA.glob("rcm/cornea_no_nuclei/*.jpg"))}
+    return [Frame(path, image, np.zeros_like(image), settings) for path, image in images.items()]
+
+
+class Collection(NamedTuple):
+    rcm: list[Frame]
+    dsb_small: list[Frame]
+    dsb_crowded: list[Frame]
+    dsb_dark: list[Frame]
+    cornea: list[Frame]
+
+
+def split_frames() -> tuple[Collection, Collection]:
+    """Frames to learn from and frames to score on: the paper's split, and every other of the rest."""
+    others = [*map(dsb_frames, ("small", "crowded", "dark_nuclei")), cornea_frames()]
+    return (
+        Collection(rcm_frames("train"), *(group[::2] for group in others)),
+        Collection(rcm_frames("test"), *(group[1::2] for group in others)),
+    )
 
 
 def read_grey(path: Path) -> np.ndarray:

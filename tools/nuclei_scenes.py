@@ -9,7 +9,7 @@ import numpy as np
 from napari_nucseg.measure.shapes import compact_labels, object_shapes
 from napari_nucseg.nuclei.simulate import smooth_noise, tissue_frame
 
-from .nuclei_data import Frame
+from .nuclei_data import Collection, Frame
 
 SIZE = 256
 OBSERVERS = {"labels": 0.7, "observer_AV": 0.15, "observer_MH": 0.15}
@@ -67,14 +67,14 @@ def other_microscope(frame: Frame) -> Scene:
     return labelled(grey, frame.labels.astype(np.int32), frame.settings.zoom[1])
 
 
-def with_enlarged_nuclei(scene: Scene, rng: Rng, count: int = 20) -> Scene:
+def with_enlarged_nuclei(scene: Scene, rng: Rng, count: int = 60) -> Scene:
     """The scene with some of its nuclei magnified in place, or painted over as large ellipses."""
     grey, labels, maps = scene.grey.copy(), scene.labels.copy(), scene.targets.copy()
     shapes = object_shapes(scene.labels, int(scene.labels.max()))
     reach = 28
     rim = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) < reach - 5
     used = ~scene.field
-    for i in rng.permutation(np.flatnonzero(shapes.area > 50))[: 2 * count]:
+    for i in rng.permutation(np.flatnonzero(shapes.area > 50))[:count]:
         y, x = np.rint(shapes.centroid[i]).astype(int)
         box = np.s_[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
         if used[box].shape != rim.shape or used[box][rim].any():
@@ -107,7 +107,7 @@ def drawn(rng: Rng, nuclei: bool = True) -> Scene:
     shape = SIZE, SIZE
     labels, signal = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
     # The paper's image model: even discs, some barely visible, on white noise.
-    plain = rng.random() < 0.4
+    plain = rng.random() < (0.4 if nuclei else 0.1)
     noise = rng.uniform(0.2, 0.6) if plain else np.exp(rng.uniform(np.log(0.02), np.log(0.45)))
     strength = noise * rng.uniform(1, 3.5) if plain else max(4 * noise, rng.uniform(0.3, 3))
     spread, enlarged = 0.03 if plain else rng.uniform(0, 0.2), rng.choice([0, 0.1, 0.4])
@@ -136,7 +136,7 @@ def drawn(rng: Rng, nuclei: bool = True) -> Scene:
         signal[box][mask & ~taken] = brightness * np.exp(-rng.uniform(0, 0.9) * falloff)
     if not plain:
         signal *= np.exp(rng.uniform(0, 0.2) * smooth_noise(shape, rng.uniform(0.7, 2), rng))
-        signal += _fibres(rng) * (rng.random() < (0.2 if nuclei else 0.5))
+        signal += _fibres(rng) * (rng.random() < (0.2 if nuclei else 0.3))
         signal = cv2.GaussianBlur(signal, (0, 0), rng.uniform(0.2, 1.5))
     grey = 1 + signal
     if plain:
@@ -148,7 +148,7 @@ def drawn(rng: Rng, nuclei: bool = True) -> Scene:
 
 
 def _noisy(grey: np.ndarray, level: float, rng: Rng, fine: bool) -> np.ndarray:
-    grain = rng.uniform(0.2, 1.0 if fine else rng.choice([1.5, 3.0]))
+    grain = rng.uniform(0.2, 1.0) if fine else rng.uniform(0.2, 3.3)
     first, second = (smooth_noise(grey.shape, grain, rng) for _ in range(2))
     speckle = (first**2 + second**2) / 2
     return [
@@ -209,11 +209,14 @@ def altered(scene: Scene, rng: Rng, scale_spread: float) -> Scene:
     return Scene((grey * field).astype(np.float32), field, labels * field, maps)
 
 
-def scene_source(rcm: list[Frame], others: list[Frame], rng: Rng) -> Callable[[], Scene]:
+def scene_source(frames: Collection, rng: Rng) -> Callable[[], Scene]:
     """A function that gives a new scene on each call."""
-    real = [confocal(frame) for frame in rcm]
+    real = [confocal(frame) for frame in frames.rcm]
     enlarged = [with_enlarged_nuclei(scene, rng) for scene in real * (48 // len(real))]
-    foreign = [other_microscope(frame) for frame in others]
+    small, varied, cornea = (
+        [other_microscope(frame) for frame in group]
+        for group in (frames.dsb_small, frames.dsb_crowded + frames.dsb_dark, frames.cornea)
+    )
     whole = np.ones((SIZE, SIZE), bool)
     tissue = [labelled(*tissue_frame(whole, rng.random(), rng, i % 3 / 8)) for i in range(60)]
 
@@ -221,11 +224,13 @@ def scene_source(rcm: list[Frame], others: list[Frame], rng: Rng) -> Callable[[]
         return lambda: altered(scenes[rng.integers(len(scenes))], rng, spread)
 
     makers, shares = zip(
-        (one_of(real, 0.1), 0.48),
-        (one_of(enlarged, 0.08), 0.12),
-        (one_of(foreign, 0.2), 0.16),
-        (one_of(tissue, 0.1), 0.03),
-        (lambda: drawn(rng), 0.13),
+        (one_of(real, 0.1), 0.43),
+        (one_of(enlarged, 0.08), 0.16),
+        (one_of(small, 0.2), 0.11),
+        (one_of(varied, 0.2), 0.06),
+        (one_of(cornea, 0.25), 0.02),
+        (one_of(tissue, 0.1), 0.02),
+        (lambda: drawn(rng), 0.12),
         (lambda: drawn(rng, nuclei=False), 0.08),
         strict=True,
     )

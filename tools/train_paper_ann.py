@@ -9,20 +9,24 @@ from napari_nucseg.io.models import save_model
 from napari_nucseg.nuclei.ann import ObjectFilter
 from napari_nucseg.nuclei.features import FEATURES
 from napari_nucseg.nuclei.model import NucleiModel
-from napari_nucseg.nuclei.training import candidate_examples
+from napari_nucseg.nuclei.pipeline import segment_plane
+from napari_nucseg.nuclei.training import candidate_table
 
 from .nuclei_data import WEIGHTS, rcm_frames
 
 
 def main() -> None:
     untrained = NucleiModel("paper", ObjectFilter.undecided(len(FEATURES["paper"])))
-    examples = [
-        candidate_examples(
-            frame.image, frame.labels, frame.settings.replace(method="paper"), untrained
-        )
-        for frame in rcm_frames("train")
-    ]
-    features, classes = map(np.concatenate, zip(*examples, strict=True))
+    examples = np.concatenate(
+        [
+            candidate_table(
+                segment_plane(frame.image, frame.settings.replace(method="paper"), untrained),
+                frame.labels,
+            )
+            for frame in rcm_frames("train")
+        ]
+    )
+    features, classes = examples["features"], examples["is_nucleus"]
     order = np.random.default_rng(0).permutation(len(classes))
     train, stop, test = np.split(order, [int(0.7 * len(order)), int(0.85 * len(order))])
     ann = ObjectFilter.fit(

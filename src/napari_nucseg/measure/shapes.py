@@ -47,7 +47,12 @@ def object_shapes(labels: np.ndarray, count: int, pixel_aspect: float = 1.0) -> 
 
     `pixel_aspect`, a pixel's height over its width, corrects the eccentricity.
     """
-    sums, bbox = _moments(np.ascontiguousarray(labels, np.int32), count)
+    return run_shapes(row_runs(np.require(labels, np.int32, "CW")), count, pixel_aspect)
+
+
+def run_shapes(runs: np.ndarray, count: int, pixel_aspect: float = 1.0) -> Shapes:
+    """As `object_shapes`, from the labels' `row_runs`."""
+    sums, bbox = _moments(runs, count)
     area = sums[:, 0]
     y, x, yy, xx, xy = (sums[:, 1:] / np.maximum(area, 1)[:, None]).T
     var_y, var_x = (yy - y * y + 1 / 12) * pixel_aspect**2, xx - x * x + 1 / 12
@@ -64,7 +69,7 @@ def object_shapes(labels: np.ndarray, count: int, pixel_aspect: float = 1.0) -> 
 
 def solidity(labels: np.ndarray, shapes: Shapes) -> np.ndarray:
     """Each object's area over the number of pixels in its convex hull."""
-    hulls = _hull_areas(np.ascontiguousarray(labels, np.int32), shapes.bbox)
+    hulls = _hull_areas(np.require(labels, np.int32, "CW"), shapes.bbox)
     return shapes.area / np.maximum(hulls, 1)
 
 
@@ -105,7 +110,7 @@ def _statistics(
     # Fixed types, so that the loop is compiled once.
     columns = _band_statistics(
         np.require(image, np.float32, "CW"),
-        np.ascontiguousarray(labels, np.int32),
+        np.require(labels, np.int32, "CW"),
         shapes.bbox,
         outer.astype(np.int64),
         inner.astype(np.int64),
@@ -115,32 +120,48 @@ def _statistics(
 
 
 @numba.njit(nogil=True, cache=True)
-def _moments(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Sums of 1, y, x, y², x² and xy, and bounding boxes, gathered run by run."""
+def row_runs(labels: np.ndarray) -> np.ndarray:
+    """Each stretch of one label along a row, as (y, start, stop, label), in reading order."""
+    height, width = labels.shape
+    runs = np.empty((8 * width, 4), np.int32)
+    edges = np.zeros(width + 1, np.int32)
+    size = 0
+    for y in range(height if width else 0):
+        if size + width > len(runs):
+            runs = np.concatenate((runs, runs))
+        row, count = labels[y], 1
+        # Without a branch, which speckle would make unpredictable.
+        for x in range(width - 1):
+            edges[np.uint32(count)] = x + 1
+            count += row[x + 1] != row[x]
+        edges[count] = width
+        for k in range(count):
+            runs[size, 0], runs[size, 1], runs[size, 2] = y, edges[k], edges[k + 1]
+            runs[size, 3] = row[edges[k]]
+            size += row[edges[k]] != 0
+    return runs[:size]
+
+
+@numba.njit(nogil=True, cache=True)
+def _moments(runs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sums of 1, y, x, y², x² and xy, and bounding boxes."""
     sums = np.zeros((count, 6), np.int64)
     bbox = np.zeros((count, 4), np.int64)
-    height, width = labels.shape
-    for y in range(height):
-        row = labels[y]
-        x = 0
-        while x < width:
-            label, start = row[x], x
-            x += 1
-            while x < width and row[x] == label:
-                x += 1
-            if not 0 < label <= count:
-                continue
-            i, n = label - 1, x - start
-            if sums[i, 0] == 0:
-                bbox[i, 0], bbox[i, 1] = y, start
-            bbox[i, 1], bbox[i, 2], bbox[i, 3] = min(bbox[i, 1], start), y + 1, max(bbox[i, 3], x)
-            sum_x = n * (start + x - 1) // 2
-            sums[i, 0] += n
-            sums[i, 1] += n * y
-            sums[i, 2] += sum_x
-            sums[i, 3] += n * y * y
-            sums[i, 4] += n * start * (x - 1) + (n - 1) * n * (2 * n - 1) // 6
-            sums[i, 5] += sum_x * y
+    for k in range(len(runs)):
+        y, start, stop, i = np.int64(runs[k, 0]), runs[k, 1], runs[k, 2], runs[k, 3] - 1
+        if not 0 <= i < count:
+            continue
+        if sums[i, 0] == 0:
+            bbox[i, 0], bbox[i, 1] = y, start
+        bbox[i, 1], bbox[i, 2], bbox[i, 3] = min(bbox[i, 1], start), y + 1, max(bbox[i, 3], stop)
+        n = stop - start
+        sum_x = n * (start + stop - 1) // 2
+        sums[i, 0] += n
+        sums[i, 1] += n * y
+        sums[i, 2] += sum_x
+        sums[i, 3] += n * y * y
+        sums[i, 4] += n * start * (stop - 1) + (n - 1) * n * (2 * n - 1) // 6
+        sums[i, 5] += sum_x * y
     return sums, bbox
 
 

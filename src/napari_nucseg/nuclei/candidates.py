@@ -4,8 +4,8 @@ import cv2
 import numba
 import numpy as np
 
-from ..measure.shapes import Shapes, object_shapes
-from .components import components, fill_holes, lookup, select
+from ..measure.shapes import Shapes, row_runs, run_shapes
+from .components import components, fill_holes, paint, select, touching
 from .settings import NucleiSettings
 
 
@@ -27,8 +27,9 @@ def find_candidates(
         return components(select(mask & field, within_limits, connectivity=4))
     labels, count = components(seeds(times, unfired=latest + 1) & (times > 0))
     grow_apart(labels, times)
-    keep = within_limits(object_shapes(labels, count))
-    return lookup(labels, (keep.cumsum() * keep).astype(np.int32)), int(keep.sum())
+    runs = row_runs(labels)
+    keep = within_limits(run_shapes(runs, count))
+    return paint(runs, (keep.cumsum() * keep).astype(np.int32), labels.shape), int(keep.sum())
 
 
 def seeds(times: np.ndarray, unfired: int) -> np.ndarray:
@@ -39,8 +40,7 @@ def seeds(times: np.ndarray, unfired: int) -> np.ndarray:
     # Neighbours that are both lowest have one level. Such a plateau is no minimum if it drains:
     # if a pixel of its level beside it has an earlier neighbour.
     draining = cv2.erode(levels | np.uint8(255) * lowest, np.ones((3, 3), np.uint8)) == levels
-    labels, count = components(lowest)
-    return lookup(labels, np.bincount(labels[draining & lowest], minlength=count + 1)[1:] == 0)
+    return lowest & ~touching(lowest, draining)
 
 
 def grow_within_limits(mask: np.ndarray, times: np.ndarray, settings: NucleiSettings) -> np.ndarray:

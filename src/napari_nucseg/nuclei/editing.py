@@ -6,15 +6,12 @@ import cv2
 import numpy as np
 
 from ..errors import NucsegError
-from .components import fill_holes, morph, touching, widened
-from .grid import Window
+from .components import fill_holes, morph, touching
+from .grid import OVERLAP, Window, with_margin
 from .intensity import checked_plane, with_plane_full_scale
 from .model import NucleiModel
 from .pipeline import segment_plane
 from .settings import WORKING_DIAMETER, NucleiSettings
-
-CONTEXT = 96
-"""Working pixels read on each side of a click."""
 
 
 def outline_at(
@@ -31,8 +28,7 @@ def outline_at(
     y, x = (round(value) for value in point)
     if not (0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]):
         raise NucsegError(f"The point ({y}, {x}) is outside the image.")
-    down, across = (round(CONTEXT / zoom) for zoom in settings.zoom)
-    box = widened(np.s_[y : y + 1, x : x + 1], (down, across), plane.shape)
+    box = with_margin(np.s_[y : y + 1, x : x + 1], OVERLAP, settings, plane.shape)
     crop, click = checked_plane(plane[box]), (y - box[0].start, x - box[1].start)
     settings = with_plane_full_scale(settings, crop)
     candidates = segment_plane(crop, settings, model).candidates

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .components import bounding_box, components, morph, select, touching, widened
+from .components import bounding_box, morph, select, touching, widened
 from .intensity import checked_plane
 from .settings import NucleiSettings
 
@@ -60,12 +60,14 @@ def _remove_flat_surround(
     flat = _blocks(plane, cv2.MORPH_DILATE, settings) - low <= tolerance
     # Within the frame a flat region is saturated tissue, unless it is a mosaic's missing tile.
     blank = touching(flat, _frame(flat.shape) | (low <= low.min() + tolerance), 4)
-    background = _background(blank, np.zeros_like(blank), settings, specks_allowed=0.02)
+    background = _background(blank, np.zeros_like(blank), settings, flat=True)
     if background is not None:
         values, counts = np.unique(low[background & blank], return_counts=True)
         value = float(values[counts.argmax()])
-        reach = tolerance if plane.dtype == np.float32 else int(tolerance)
-        _clear(field, background, cv2.inRange(plane, value - reach, value + reach), settings)
+        # JPEG and interpolation leave ripples along the rim.
+        ripple = abs(float(np.median(low[~background])) - value) / 12
+        ripple = ripple if plane.dtype == np.float32 else int(ripple)
+        _clear(field, background, cv2.inRange(plane, value - ripple, value + ripple) > 0, settings)
 
 
 def _remove_even_ground(
@@ -87,7 +89,7 @@ def _remove_even_ground(
     blank = (means < level) & ~outside
     if bright:
         blank = touching(blank, _frame(blank.shape), 4)
-    background = _background(blank, outside, settings, specks_allowed=0.002)
+    background = _background(blank, outside, settings, flat=False)
     if background is None:
         return
     # Shadows and vignetting fade gradually, whereas empty ground is level up to the tissue.
@@ -95,12 +97,12 @@ def _remove_even_ground(
     if inner.size and np.ptp(np.percentile(inner, [5, 95])) < contrast / 12:
         smooth = cv2.medianBlur(np.ascontiguousarray(plane), 3)
         empty = smooth > -level if bright else smooth < level
-        _clear(field, background & ~outside, empty.view(np.uint8), settings)
+        _clear(field, background & ~outside, empty, settings)
         field[:] = morph(np.ascontiguousarray(field), cv2.MORPH_OPEN, 5)
 
 
 def _background(
-    blank: np.ndarray, outside: np.ndarray, settings: NucleiSettings, specks_allowed: float
+    blank: np.ndarray, outside: np.ndarray, settings: NucleiSettings, flat: bool
 ) -> np.ndarray | None:
     """The large blank regions with their specks and captions; None unless the rest is tissue."""
     # A small frame has small corners.
@@ -110,14 +112,18 @@ def _background(
         return None
     rest = ~(background | outside)
     solid = morph(rest & ~blank, cv2.MORPH_OPEN, TISSUE_WIDTH)
-    band = CAPTION_BAND * len(blank)
     narrow = rest & ~touching(rest, solid)
-    captions = select(
-        narrow, lambda s: (s.bbox[:, 2] <= band) | (s.bbox[:, 0] >= len(blank) - band)
-    )
-    specks = select(narrow & ~captions, lambda s: s.area * BLOCK**2 < settings.working("hole_area"))
-    tissue = rest & ~captions & ~specks
-    if solid.sum() <= tissue.sum() / 2 or specks.sum() > specks_allowed * tissue.sum():
+    if flat:
+        band = CAPTION_BAND * len(blank)
+        captions = select(
+            narrow, lambda s: (s.bbox[:, 2] <= band) | (s.bbox[:, 0] >= len(blank) - band)
+        )
+        rest &= ~captions
+    specks = select(narrow & rest, lambda s: s.area * BLOCK**2 < settings.working("hole_area"))
+    tissue = rest & ~specks
+    # A flat surround was put there by a program. On real ground, specks and clumps may be nuclei.
+    least_solid, most_specks = (0.5, 0.02) if flat else (0.85, 0.002)
+    if solid.sum() <= least_solid * tissue.sum() or specks.sum() > most_specks * tissue.sum():
         return None
     return ~tissue
 
@@ -137,13 +143,9 @@ def _clear(
         return mask.repeat(width, 1).repeat(height, 0)[: empty.shape[0], : empty.shape[1]]
 
     near = pixels(morph(background, cv2.MORPH_DILATE, 5))
-    flooded = (pixels(background) | (near & (empty > 0))).view(np.uint8)
-    labels, count = components(background, 4)
-    for index in np.unique(labels, return_index=True)[1][-count:] if count else ():
-        row, column = divmod(int(index), labels.shape[1])
-        cv2.floodFill(flooded, None, (column * width, row * height), 2)
+    certain = pixels(background)
     field[:] = False
-    field[box] = inside & (flooded != 2)
+    field[box] = inside & ~touching(certain | (near & empty), certain, 4)
 
 
 def _block_size(settings: NucleiSettings) -> tuple[int, int]:

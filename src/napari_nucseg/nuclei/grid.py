@@ -4,6 +4,7 @@ The grid is anchored at the plane's corner, so that every tile of a mosaic sees 
 """
 
 import dataclasses
+import itertools
 import math
 from typing import Self
 
@@ -11,12 +12,18 @@ import cv2
 import numba
 import numpy as np
 
-from .components import Box
+from .components import Box, widened
 from .intensity import grey_levels
 from .settings import NucleiSettings
 
 ALIGNMENT = 8
 """The network halves its input three times."""
+TILE = 1536
+"""The longest side of a tile without its overlap, in working pixels."""
+MAX_TILE_PIXELS = 4096
+"""The same in the plane's pixels, which binds where nuclei are large."""
+OVERLAP = 112
+"""In working pixels: the network's reach and most of the window of the local contrast."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +87,25 @@ class Window:
         matrix = np.array([[step[1], 0, origin[1]], [0, step[0], origin[0]]])
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(pixels, matrix, self.shape[::-1], flags=flags)
+
+
+def with_margin(box: Box, margin: int, settings: NucleiSettings, shape: tuple[int, ...]) -> Box:
+    """A box of a plane, widened by so many working pixels."""
+    down, across = (math.ceil(margin / zoom) for zoom in settings.zoom)
+    return widened(box, (down, across), shape)
+
+
+def cut_into_tiles(box: Box, settings: NucleiSettings) -> list[Box]:
+    """Equal boxes that cover `box` without overlap, each small enough to work on whole."""
+    rows, columns = (_cuts(side, zoom) for side, zoom in zip(box, settings.zoom, strict=True))
+    return list(itertools.product(rows, columns))
+
+
+def _cuts(side: slice, zoom: float) -> list[slice]:
+    longest = min(TILE / zoom, max(MAX_TILE_PIXELS, 4 * OVERLAP / zoom))
+    pieces = max(math.ceil((side.stop - side.start) / longest), 1)
+    edges = np.linspace(side.start, side.stop, pieces + 1).astype(int).tolist()
+    return [slice(*ends) for ends in itertools.pairwise(edges)]
 
 
 @numba.njit(nogil=True, cache=True)

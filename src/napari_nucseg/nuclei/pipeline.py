@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import NucsegError
-from ..measure.shapes import compact_labels
+from ..measure.shapes import compact_labels, object_shapes, row_runs
 from .candidates import find_candidates
-from .components import Box, bounding_box, widened
+from .components import Box, bounding_box, paint
 from .features import FEATURES, object_features
 from .field_of_view import field_of_view
-from .grid import Window
+from .grid import OVERLAP, Window, cut_into_tiles, with_margin
 from .intensity import checked_plane, with_plane_full_scale
 from .model import NucleiModel, model_for
 from .scm import time_matrix
@@ -82,9 +82,10 @@ class Segmentation:
         return sum(array.nbytes for array in arrays)
 
     def _only(self, keep: np.ndarray) -> np.ndarray:
-        labels = self._on_plane(self.search.candidates)
-        labels[self.search.box] *= keep[self.search.candidates]
-        return labels
+        rows, columns = self.search.box
+        runs = row_runs(np.ascontiguousarray(self.search.candidates))
+        runs += np.array([rows.start, columns.start, columns.start, 0], np.int32)
+        return paint(runs, (np.arange(len(keep), dtype=np.int32) * keep)[1:], self.field.shape)
 
     def _on_plane(self, crop: np.ndarray) -> np.ndarray:
         image = np.zeros(self.field.shape, crop.dtype)
@@ -173,11 +174,19 @@ def score_objects(
         return {}
     settings, model = with_plane_full_scale(settings, plane), model_for(settings, model)
     field = field_of_view(plane, settings) | (compact > 0)
-    window = Window.over(_search_area(field, settings), settings)
-    working = window.to_working(np.ascontiguousarray(compact[window.box]))
-    features = object_features(working, len(ids), _maps(window, plane, field, settings, model))
-    # An object too small to have a pixel on the working grid is no nucleus.
-    scores = model.object_filter(features) * (features[:, 0] > 0)
+    shapes, scores = object_shapes(compact, len(ids)), np.zeros(len(ids))
+    area = _search_area(field, settings)
+    tiles = cut_into_tiles(area, settings)
+    for tile in tiles:
+        box = with_margin(tile, OVERLAP, settings, plane.shape) if len(tiles) > 1 else area
+        window = Window.over(box, settings)
+        working = window.to_working(np.ascontiguousarray(compact[box]))
+        features = object_features(working, len(ids), _maps(window, plane, field, settings, model))
+        low, high = [side.start for side in tile], [side.stop for side in tile]
+        own = ((low <= shapes.centroid) & (shapes.centroid < high)).all(axis=1)
+        # An object too small to have a pixel on the working grid is no nucleus.
+        own &= features[:, 0] > 0
+        scores[own] = model.object_filter(features[own])
     return dict(zip(ids.tolist(), scores.tolist(), strict=True))
 
 
@@ -201,8 +210,7 @@ def warm_up() -> None:
 
 def _search_area(field: np.ndarray, settings: NucleiSettings) -> Box:
     """The field's bounding box, with room for the paper's closing and ring."""
-    down, across = (int(np.ceil(5 / zoom)) for zoom in settings.zoom)
-    return widened(bounding_box(field), (down, across), field.shape)
+    return with_margin(bounding_box(field), 5, settings, field.shape)
 
 
 def _maps(

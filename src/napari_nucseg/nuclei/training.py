@@ -1,16 +1,209 @@
-"""Adapt a method to labelled planes."""
+"""Adapt a method to a user's labelled planes: refit its ANN, and match the width of outlines."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .model import NucleiModel
-from .pipeline import segment_plane
+from ..errors import NucsegError
+from ..measure.scores import overlaps
+from ..measure.shapes import compact_labels, object_shapes
+from .ann import ObjectFilter
+from .components import components
+from .grid import cut_into_tiles
+from .intensity import checked_plane
+from .model import NucleiModel, model_for
+from .pipeline import Segmentation, checked_labels, segment_plane
 from .settings import NucleiSettings
 
+MIN_NUCLEI = 10
+FOLDS = 4
+OUTLINE_STEPS = (1.0, 0.8, 1.25, 0.55, 1.8, 0.3, 3.3)
+"""The factors tried on a model's outline odds; the first is no change."""
+OLD_MODEL_VOTES = 60
+"""The old model counts as much as this many candidates, so that a few labels cannot undo it."""
 
-def candidate_examples(
-    image: np.ndarray, labels: np.ndarray, settings: NucleiSettings, model: NucleiModel
-) -> tuple[np.ndarray, np.ndarray]:
-    """The features of a plane's candidates, and whether each is a nucleus by `labels`."""
-    found = segment_plane(image, settings, model)
-    overlap = np.bincount(found.candidates[labels > 0], minlength=len(found.scores))[1:]
-    return found.search.features, overlap > 0
+
+class Training(NamedTuple):
+    model: NucleiModel
+    """Fitted to all the labels."""
+    before: float
+    """F1 at IoU 0.5 of the model that training started from."""
+    after: float
+    """The same after training, with each part scored by a model that had not seen it."""
+    held_out: str
+    """What those parts were, in words."""
+
+
+def train_nuclei(
+    images: Any,
+    labels: Any,
+    settings: NucleiSettings | None = None,
+    model: NucleiModel | None = None,
+    seed: int = 0,
+    *,
+    fields: Any = None,
+) -> Training:
+    """Adapt a model to planes in which every nucleus is labelled.
+
+    Parameters
+    ----------
+    images, labels
+        One YX plane, a ZYX stack or a list of planes, and their label images.
+    settings
+        Those with which the model will be used.
+    model
+        The model to start from; by default the shipped one.
+    seed
+        The same seed and labels give the same model.
+    fields
+        A boolean mask for each plane. Objects outside it are ignored.
+    """
+    settings = settings or NucleiSettings()
+    model = model_for(settings, model)
+    steps = OUTLINE_STEPS if model.method == "adaptive" else (1.0,)
+    starts = [dataclasses.replace(model, outline_odds=model.outline_odds * k) for k in steps]
+    tried, wanted = [], []
+    for image, truth, field in _labelled_tiles(images, labels, fields, settings):
+        found, tables = None, []
+        for start in starts:
+            found = segment_plane(image, settings, start, previous=found)
+            tables.append(candidate_table(found, truth, field))
+        tried.append(tables)
+        wanted.append(_objects(compact_labels(truth)[0], field))
+    held_out = _assign_folds(tried, wanted)
+    candidates = [np.concatenate(tables) for tables in zip(*tried, strict=True)]
+    nuclei = np.concatenate(wanted)
+    _check_examples(candidates[0], nuclei)
+
+    def adapted(without: int) -> tuple[NucleiModel, np.ndarray]:
+        known = [table[table["fold"] != without] for table in candidates]
+        ann = _refit(model.object_filter, known[0], seed)
+        kept = [_kept(table, ann, settings) for table in known]
+        best = best_outline(kept, nuclei[nuclei["fold"] != without])
+        ann = _refit(model.object_filter, known[best], seed) if best else ann
+        return dataclasses.replace(starts[best], object_filter=ann), candidates[best]
+
+    unseen = []
+    for fold in np.unique(np.concatenate([nuclei["fold"], candidates[0]["fold"]])):
+        trained, table = adapted(without=fold)
+        unseen.append(_kept(table[table["fold"] == fold], trained.object_filter, settings))
+    before = _f1(_kept(candidates[0], model.object_filter, settings), nuclei)
+    return Training(adapted(without=-1)[0], before, _f1(np.concatenate(unseen), nuclei), held_out)
+
+
+def candidate_table(
+    found: Segmentation, labels: np.ndarray, field: np.ndarray | None = None
+) -> np.ndarray:
+    """A record for each candidate, with its `features`, best `iou` and whether it `is_nucleus`."""
+    features, candidates = found.search.features, found.candidates
+    table = _objects(candidates, field, features.shape[1])
+    table["features"] = features[table["id"] - 1]
+    pairs, iou = overlaps(candidates, labels), np.zeros(len(found.scores))
+    np.maximum.at(iou, pairs.label, pairs.iou)
+    table["iou"] = iou[table["id"]]
+    # The paper asks only for a touch. Just under a match, 0.45 spares near misses.
+    table["is_nucleus"] = table["iou"] > (0 if found.model.method == "paper" else 0.45)
+    return table
+
+
+def best_outline(kept: Sequence[np.ndarray], nuclei: np.ndarray) -> int:
+    """Of tables of kept candidates, the one nearest the true total area that costs no F1."""
+    f1 = np.array([_f1(table, nuclei) for table in kept])
+    error = np.abs([table["area"].sum() - nuclei["area"].sum() for table in kept])
+    return int(np.where(f1 >= f1.max() - 0.01, error, np.inf).argmin())
+
+
+def _objects(labels: np.ndarray, field: np.ndarray | None, features: int = 0) -> np.ndarray:
+    """A record for each object whose centre is in the field."""
+    shapes = object_shapes(labels, int(labels.max()))
+    present = shapes.area > 0
+    if field is not None:
+        present &= field[*np.rint(shapes.centroid).astype(int).T]
+    columns = [("id", int), ("area", int), ("x", float), ("fold", int), ("iou", float)]
+    table = np.zeros(
+        present.sum(), [*columns, ("is_nucleus", bool), ("features", float, (features,))]
+    )
+    table["id"], table["area"] = np.flatnonzero(present) + 1, shapes.area[present]
+    table["x"] = shapes.centroid[present, 1]
+    return table
+
+
+def _labelled_tiles(
+    images: Any, labels: Any, fields: Any, settings: NucleiSettings
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
+    """Each plane, or tile of a mosaic, with its labels and field."""
+    images, labels = _planes(images), _planes(labels)
+    fields = [None] * len(images) if fields is None else _planes(fields)
+    if not len(images) == len(labels) == len(fields) > 0:
+        raise NucsegError(
+            f"Training needs labels for each plane, not {len(labels)} for {len(images)} planes."
+        )
+    for image, truth, field in zip(images, labels, fields, strict=True):
+        plane = checked_plane(image)
+        truth = checked_labels(truth, plane.shape)
+        if not truth.any(where=truth != truth.max()):
+            # A binary mask: its nuclei have no numbers yet.
+            truth = components(truth != 0)[0]
+        for tile in cut_into_tiles(np.s_[0 : len(plane), 0 : plane.shape[1]], settings):
+            yield plane[tile], truth[tile], None if field is None else np.asarray(field, bool)[tile]
+
+
+def _planes(stack: Any) -> Any:
+    return [stack] if getattr(stack, "ndim", 3) < 3 else stack
+
+
+def _assign_folds(tried: list[list[np.ndarray]], wanted: list[np.ndarray]) -> str:
+    """Hold out whole planes or, if only one has labels, strips that share out its nuclei."""
+    labelled = np.cumsum([len(nuclei) > 0 for nuclei in wanted])
+    if labelled[-1] < 2:
+        xs = np.sort(np.concatenate(wanted)["x"])
+        edges = [strip[0] for strip in np.array_split(xs, FOLDS)[1:] if len(strip)]
+    for tables, nuclei, rank in zip(tried, wanted, labelled, strict=True):
+        for table in (*tables, nuclei):
+            table["fold"] = np.digitize(table["x"], edges) if labelled[-1] < 2 else rank % FOLDS
+    count = sum(map(len, wanted))
+    if labelled[-1] < 2:
+        return f"{count} nuclei, held out a quarter of the plane at a time"
+    return f"{count} nuclei in {len(wanted)} planes, held out in {min(labelled[-1], FOLDS)} turns"
+
+
+def _check_examples(candidates: np.ndarray, nuclei: np.ndarray) -> None:
+    if len(nuclei) < MIN_NUCLEI:
+        raise NucsegError(
+            f"Too few labels: training needs at least {MIN_NUCLEI} nuclei, and has {len(nuclei)}."
+        )
+    if not candidates["is_nucleus"].any():
+        raise NucsegError(
+            "Only one class to learn from: no candidate matches a labelled nucleus. Check that the "
+            "labels belong to these images, the nucleus size, and whether the nuclei are dark."
+        )
+    if candidates["is_nucleus"].all():
+        raise NucsegError(
+            "Only one class to learn from: every candidate is a labelled nucleus. Add a plane "
+            "on which the method finds false objects."
+        )
+
+
+def _refit(old: ObjectFilter, table: np.ndarray, seed: int) -> ObjectFilter:
+    if not len(table):
+        return old
+    features, doubt = table["features"], OLD_MODEL_VOTES / (OLD_MODEL_VOTES + len(table))
+    chance = (1 - doubt) * table["is_nucleus"] + doubt * old(features)
+    # A classifier takes a chance as the same example twice, weighted once for each class.
+    return ObjectFilter.fit(
+        np.vstack([features, features]),
+        np.repeat([True, False], len(table)),
+        weights=np.concatenate([chance, 1 - chance]),
+        penalty=0.5,
+        seed=seed,
+    )
+
+
+def _kept(table: np.ndarray, ann: ObjectFilter, settings: NucleiSettings) -> np.ndarray:
+    return table[ann(table["features"]) >= settings.threshold]
+
+
+def _f1(kept: np.ndarray, nuclei: np.ndarray) -> float:
+    return float(2 * (kept["iou"] >= 0.5).sum() / max(len(kept) + len(nuclei), 1))

@@ -1,22 +1,14 @@
 """Search a mosaic in overlapping tiles, which share the plane's field of view and working grid."""
 
-import itertools
-import math
-
 import numpy as np
 
 from ..measure.shapes import object_shapes
-from ..nuclei.components import Box, widened
+from ..nuclei.components import Box
+from ..nuclei.grid import OVERLAP, cut_into_tiles, with_margin
 from ..nuclei.model import NucleiModel
 from ..nuclei.pipeline import Search, search_box
 from ..nuclei.settings import NucleiSettings
 
-TILE = 1536
-"""The longest side of a tile without its overlap, in working pixels."""
-MAX_TILE_PIXELS = 4096
-"""The same in the plane's pixels, which binds where nuclei are large."""
-OVERLAP = 112
-"""In working pixels: the network's reach and most of the window of the local contrast."""
 TILES_AT_ONCE = 2
 """Bounds the memory, whatever the number of cores."""
 
@@ -30,16 +22,13 @@ def search_in_tiles(
     stages: dict[int, tuple] | None = None,
 ) -> Search:
     """As `search_box`, in bounded memory."""
-    cuts = [_cuts(side, zoom) for side, zoom in zip(box, settings.zoom, strict=True)]
-    tiles = list(itertools.product(*cuts))
+    tiles = cut_into_tiles(box, settings)
     if len(tiles) == 1:
         return search_box(plane, field, box, settings, model, stages)
     import dask
 
-    down, across = (math.ceil(OVERLAP / zoom) for zoom in settings.zoom)
-
     def search(index: int) -> Search:
-        wide = widened(tiles[index], (down, across), plane.shape)
+        wide = with_margin(tiles[index], OVERLAP, settings, plane.shape)
         found = search_box(plane, field, wide, settings, model)
         return Search(wide, found.time_matrix, found.candidates, found.features)
 
@@ -56,13 +45,6 @@ def search_in_tiles(
             times[tiles[index]] = found.time_matrix[own]
             features.append(_paste(found, own, candidates, sum(map(len, features))))
     return Search(box, times[box], candidates[box], np.concatenate(features))
-
-
-def _cuts(side: slice, zoom: float) -> list[slice]:
-    longest = min(TILE / zoom, max(MAX_TILE_PIXELS, 4 * OVERLAP / zoom))
-    pieces = max(math.ceil((side.stop - side.start) / longest), 1)
-    edges = np.linspace(side.start, side.stop, pieces + 1).astype(int).tolist()
-    return [slice(*ends) for ends in itertools.pairwise(edges)]
 
 
 def _paste(found: Search, own: tuple, candidates: np.ndarray, pasted: int) -> np.ndarray:
