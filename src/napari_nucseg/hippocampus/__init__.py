@@ -1,1 +1,5 @@
 """The hippocampus in one section, after Mesejo et al. 2012."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

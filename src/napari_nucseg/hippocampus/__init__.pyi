@@ -1,0 +1,14 @@
+from .localization import Localization as Localization
+from .localization import localize as localize
+from .measurements import measure_layers as measure_layers
+from .model import HippocampusModel as HippocampusModel
+from .pipeline import Hippocampus as Hippocampus
+from .pipeline import expand_layers as expand_layers
+from .pipeline import segment_hippocampus as segment_hippocampus
+from .pipeline import segment_layers as segment_layers
+from .scores import layer_scores as layer_scores
+from .section import Region as Region
+from .section import Section as Section
+from .settings import HippocampusSettings as HippocampusSettings
+from .simulate import synthetic_section as synthetic_section
+from .training import train_hippocampus as train_hippocampus

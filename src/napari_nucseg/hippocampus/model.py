@@ -1,0 +1,53 @@
+"""What the method has learned."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..errors import NucsegError
+from .forest import Forest
+from .texture import FEATURE_COUNT
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class HippocampusModel:
+    """The random forest, with the samples that it grew from, so that it can be grown again."""
+
+    kind: ClassVar[str] = "hippocampus"
+
+    forest: Forest
+    features: np.ndarray
+    inside: np.ndarray
+    """Whether each row of `features` is hippocampus."""
+    network: bytes | None = None
+    """For cross-validation: a layer network in place of the shipped one. It is never saved."""
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        forest = {f"forest_{name}": array for name, array in vars(self.forest).items()}
+        return forest | {"features": self.features, "inside": self.inside}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        try:
+            forest = Forest(*(arrays[f"forest_{one.name}"] for one in dataclasses.fields(Forest)))
+            features, inside = arrays["features"], arrays["inside"]
+        except KeyError as error:
+            raise NucsegError(f"The hippocampus model is incomplete: {error}.") from error
+        kinds = features.dtype.kind + inside.dtype.kind
+        fits = features.ndim == 2 and features.shape == (*inside.shape, FEATURE_COUNT)
+        if kinds != "fb" or not fits or not np.isfinite(features).all():
+            raise NucsegError("The model's training samples are damaged.")
+        return cls(forest, features, inside)
+
+
+@functools.cache
+def shipped_model() -> HippocampusModel:
+    with (
+        (files(__package__) / "weights" / "forest.npz").open("rb") as file,
+        np.load(file) as arrays,
+    ):
+        return HippocampusModel.from_arrays(arrays)

@@ -1,0 +1,162 @@
+"""The stages in order: localize, segment, expand."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from .expansion import expand_windows
+from .lines import points_of
+from .localization import Localization, Progress, localize
+from .model import HippocampusModel, shipped_model
+from .outline import mean_likelihood, outline_layers
+from .section import WORKING_PIXEL, Grid, Region, Section
+from .settings import HippocampusSettings
+from .texture import grey_levels, texture_features
+from .thresholding import WINDOW_REACH, otsu_segmenter, segment_windows
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Hippocampus:
+    """What was found in one section."""
+
+    labels: np.ndarray
+    """As large as the image: 1 for sp, 2 for sg, and all 0 if nothing was found."""
+    confidence: float
+    """From 0 to 1: how well the models and the image agree. It is a score, not a probability."""
+    localization: Localization | None
+    """None if nothing was found."""
+
+    @property
+    def found(self) -> bool:
+        return self.localization is not None
+
+
+def segment_hippocampus(
+    image: Any,
+    *,
+    model: HippocampusModel | None = None,
+    slice_number: int | None = None,
+    region: tuple[int, int, int, int] | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Hippocampus:
+    """Find the pyramidal (sp) and granule (sg) cell layers in a sagittal section of mouse brain.
+
+    Parameters
+    ----------
+    image : (Y, X) or (Y, X, 3) array
+        A whole section or a crop, dorsal side up, with dark cells or bright ones. It may be lazy.
+    model : HippocampusModel, optional
+        A retrained forest, in place of the shipped one.
+    slice_number : int, optional
+        The atlas slice to use, from 84 (lateral) to 216 (medial).
+    region : (top, left, bottom, right), optional
+        Where to look, in pixels.
+    progress : callable, optional
+        Called with the steps done and their total. It may raise to cancel.
+    **settings
+        Those of `HippocampusSettings`, such as ``pixel_size``, ``method`` and ``seed``.
+
+    References
+    ----------
+    Mesejo, Ugolotti, Cagnoni, Di Cunto and Giacobini, IEEE CBMS 2012.
+    :DOI:`10.1109/CBMS.2012.6266318`
+
+    Examples
+    --------
+    >>> from napari_nucseg.hippocampus.simulate import synthetic_section
+    >>> image, _ = synthetic_section(pixel_size=4.2)
+    >>> segment_hippocampus(image).found
+    True
+    """
+    chosen = HippocampusSettings.from_dict(settings)
+    section = Section.from_image(image, chosen.cells)
+    place = localize(
+        section,
+        chosen,
+        model,
+        slice_number=slice_number,
+        region=None if region is None else Region(*region),
+        progress=progress,
+    )
+    if place is None or place.confidence < chosen.min_confidence:
+        return Hippocampus(
+            np.zeros(section.shape, np.uint8), place.confidence if place else 0, None
+        )
+    labels = segment_layers(section, place, chosen, model, expand=chosen.expand)
+    return Hippocampus(labels, place.confidence, place)
+
+
+def segment_layers(
+    section: Section,
+    localization: Localization,
+    settings: HippocampusSettings | None = None,
+    model: HippocampusModel | None = None,
+    *,
+    expand: bool = False,
+) -> np.ndarray:
+    """Stage 3: the image's labels within the windows round the fitted points."""
+    work = _Workspace(section, localization, settings, model)
+    labels = segment_windows(work.lines, work.grid.shape, work.segmenter)
+    return work.grid.place_labels(work.expanded(labels) if expand else labels, section.shape)
+
+
+def expand_layers(
+    section: Section,
+    localization: Localization,
+    labels: np.ndarray,
+    settings: HippocampusSettings | None = None,
+    model: HippocampusModel | None = None,
+) -> np.ndarray:
+    """Stages 4 and 5: the image's `labels`, and what expansion adds to them."""
+    work = _Workspace(section, localization, settings, model)
+    before = work.grid.take_labels(labels)
+    # Only the growth is resampled, so that the given labels keep every pixel.
+    after, before = (
+        work.grid.place_labels(a, section.shape) for a in (work.expanded(before), before)
+    )
+    return np.where((labels == 0) & (before == 0), after, labels)
+
+
+def working_grid(section: Section, localization: Localization) -> Grid:
+    """The localization's region, and any points that were dragged out of it."""
+    zoom = localization.pixel_size / WORKING_PIXEL
+    windows = Region.around(points_of(localization.lines), WINDOW_REACH / zoom, section.shape)
+    corners = np.reshape([windows, localization.region], (4, 2)) - np.array([[0], [1], [0], [1]])
+    return section.grid(Region.around(corners, 0, section.shape), zoom, localization.mirrored)
+
+
+class _Workspace:
+    """The region of interest on the working grid, and the method's way to segment and classify."""
+
+    def __init__(
+        self,
+        section: Section,
+        localization: Localization,
+        settings: HippocampusSettings | None,
+        model: HippocampusModel | None,
+    ) -> None:
+        self._settings, self._model = settings or HippocampusSettings(), model or shipped_model()
+        self.grid = working_grid(section, localization)
+        self.lines = [line.transformed(self.grid.from_image) for line in localization.lines]
+        self._grey = section.sample(self.grid)
+        self._likelihood = None
+        if self._settings.method == "paper":
+            self.segmenter = otsu_segmenter(self._grey)
+        else:
+            self._likelihood = mean_likelihood(self._grey, self._model.network)
+            outlined = outline_layers(self._likelihood, self.lines)
+            self.segmenter = lambda layer, window: outlined[window.slices] == layer
+
+    def expanded(self, labels: np.ndarray) -> np.ndarray:
+        levels = grey_levels(self._grey)
+
+        def is_hippocampus(layer: int, points: np.ndarray) -> np.ndarray:
+            votes = self._model.forest.probability(texture_features(levels, points))
+            if self._likelihood is not None:
+                votes = (votes + self._likelihood[layer - 1, *points.T]) / 2
+            return votes > 0.5
+
+        random = np.random.default_rng(self._settings.seed)
+        return expand_windows(labels, self.lines, self.segmenter, is_hippocampus, random)

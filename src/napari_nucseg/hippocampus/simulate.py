@@ -1,0 +1,80 @@
+"""Stage 6: the paper's synthetic images, whose hippocampus is known exactly."""
+
+import cv2
+import numpy as np
+
+from ..errors import NucsegError
+from .atlas import atlas_slice
+from .lines import Line, draw_bands, points_of
+
+PAPER_PIXEL_SIZE = 1.05
+"""µm."""
+_FIELD = np.array([2000, 2500]) * PAPER_PIXEL_SIZE
+_GLASS = (226, 218, 230)
+
+
+def synthetic_section(
+    seed: int = 0, *, pixel_size: float = PAPER_PIXEL_SIZE
+) -> tuple[np.ndarray, np.ndarray]:
+    """A hippocampus of small circles among 1,000 to 3,000 ellipses, under heavy noise.
+
+    Parameters
+    ----------
+    seed : int
+        One seed always gives one image.
+    pixel_size : float
+        µm. The field is 2.6 mm wide, which is 2500 × 2000 pixels by default.
+
+    Returns
+    -------
+    image : (Y, X, 3) uint8 array
+    labels : (Y, X) uint8 array
+        The bands that the circles fill: 1 for sp, 2 for sg.
+    """
+    if not 0.5 <= pixel_size <= 25:
+        raise NucsegError(f"pixel_size must be from 0.5 to 25 µm, not {pixel_size!r}.")
+    random = np.random.default_rng(seed)
+    lines = _random_layers(random)
+    shape = tuple(int(side) for side in np.rint(_FIELD / pixel_size))
+    image = np.full((*shape, 3), _GLASS, np.uint8)
+
+    def draw(centre: np.ndarray, radii: np.ndarray) -> None:
+        colour = random.uniform(20, 130) + random.uniform(-20, 50, 3)
+        box = (centre[::-1] / pixel_size, 2 * radii / pixel_size, random.uniform(0, 180))
+        cv2.ellipse(image, box, colour, cv2.FILLED)  # type: ignore[call-overload]
+
+    for _ in range(random.integers(1000, 3001)):
+        largest = 30 if random.random() < 0.05 else 9
+        draw(random.uniform(0, _FIELD), random.uniform(largest / 3, largest, 2))
+    for line in lines:
+        # About one circle to 55 µm², which leaves a few gaps.
+        cells = line.resampled(int(line.length * line.widths.mean() / 55))
+        for point, normal, width in zip(cells.points, cells.normals, cells.widths, strict=True):
+            radius = random.uniform(3, 8)
+            offset = normal * random.uniform(-1, 1) * (width / 2 - radius / 2)
+            draw(point + offset, np.full(2, radius))
+
+    mean, variance, density = random.uniform((0, 0.01, 0.05), (0.2, 0.15, 0.25))
+    noise = random.standard_normal(image.shape, np.float32) * np.float32(255 * variance**0.5)
+    image = np.clip(image + noise + np.float32(255 * mean), 0, 255).astype(np.uint8)
+    struck = random.random(shape, np.float32) < density
+    image[struck] = 255 * random.integers(2, size=(struck.sum(), 1), dtype=np.uint8)
+    return image, draw_bands((line.transformed(np.eye(3) / pixel_size) for line in lines), shape)
+
+
+def _random_layers(random: np.random.Generator) -> list[Line]:
+    """The dorsal layers of some atlas slice, stretched, turned, bent and centred, in µm."""
+    lines = atlas_slice(int(random.integers(123, 190))).dorsal
+    points = points_of(lines)
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    angle = np.radians(random.uniform(-12, 12))
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    matrix = np.diag(random.uniform((1, 0.9), (1.25, 1.1))) @ turn
+    middle = _FIELD / 2 + random.uniform(-100, 100, 2)
+    waves, phases = random.normal(0, 1 / 450, (2, 2)), random.uniform(0, 2 * np.pi, 2)
+    bent = []
+    for line in lines:
+        placed = (line.points - centre) @ matrix + middle
+        placed += 45 * np.sin(placed @ waves + phases)
+        bent.append(Line(line.layer, placed, 30 + 0.45 * line.widths).smoothed(1))
+    return bent
