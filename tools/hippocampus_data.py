@@ -1,5 +1,6 @@
 """The labelled crops and the atlas planes that the hippocampus tools and benchmarks share."""
 
+import dataclasses
 import functools
 import json
 from pathlib import Path
@@ -9,6 +10,9 @@ import imageio.v3 as iio
 import numpy as np
 import tifffile
 from scipy import ndimage
+
+from napari_nucseg.hippocampus.model import HippocampusModel
+from napari_nucseg.io.models import load_model
 
 from .reference_data import DATA
 
@@ -50,6 +54,14 @@ def held_out(fold: int | None) -> list[str]:
 
 def training_crops(fold: int | None) -> list[tuple[np.ndarray, np.ndarray]]:
     return [pair for gene, pair in crops().items() if gene not in held_out(fold)]
+
+
+@functools.cache
+def model_without(gene: str) -> HippocampusModel:
+    """The forest and the network of the fold that did not train on this crop."""
+    fold = list(crops()).index(gene) % FOLDS
+    network = output("network.onnx", fold).read_bytes()
+    return dataclasses.replace(load_model(output("forest.npz", fold)), network=network)
 
 
 @functools.cache

@@ -72,7 +72,7 @@ class Likelihood:
         around = draw_paths(fitted, self._shape, 100) > 0
         explained = self._likelihood[:, covered].sum() / (self._likelihood[:, around].sum() + 1)
         return (
-            _ramp(sureness, 0.65, 0.92)
+            _ramp(sureness, 0.82, 0.96)
             * _ramp(support, 0.3, 0.88)
             * _ramp(explained, 0.4, 0.8)
             * _ramp(sum(lengths), 0.8, 2.5)

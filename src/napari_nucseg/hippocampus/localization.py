@@ -8,13 +8,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .atlas import AtlasSlice, atlas_slice, atlas_slices
-from .coronal import has_twin
 from .deformable import PIXEL, Fit, fit_models
 from .evidence import Contrast, Evidence, Likelihood
 from .lines import Line, draw_paths, points_of
 from .model import HippocampusModel
 from .registration import register
-from .search import View, views_to_try
+from .search import View, views_of_twin, views_to_try
 from .section import Grid, Region, Section
 from .settings import HippocampusSettings
 
@@ -22,6 +21,9 @@ Progress = Callable[[int, int], None]
 """Called with the steps done and their total. It raises to cancel."""
 
 _GOOD_ENOUGH = 0.85
+_TWIN = 0.45
+_MISPLACED = 1200
+"""µm. How far from its expected place a model is sought."""
 _MARGIN = 1000
 """µm round the fitted models, for expansion and for the network's context."""
 
@@ -75,8 +77,8 @@ def localize(
     registrations = register(section, settings.seed)
     groups = views_to_try(section.shape, settings.pixel_size, registrations, region, chosen)
 
-    def look(view: View) -> _Attempt:
-        return _Attempt(section, view, settings, model.network if model else None)
+    network = model.network if model else None
+    look = functools.partial(_Attempt, section, settings=settings, network=network)
 
     best = None
     for done, group in enumerate(groups):
@@ -95,10 +97,15 @@ def localize(
         again = look(dataclasses.replace(best.view, pixel_size=pixel_size))
         if again.fit() > best.score - 0.1:
             best = again
-    dorsal = [line.transformed(best.grid.to_image) for line in best.dorsal.lines]
-    if region is None and has_twin(section, dorsal, best.view.pixel_size):
-        return None
-    return best.localization(keep_region=region is not None)
+    place = best.localization(keep_region=region is not None)
+    if region is None and place.confidence > 0:
+        # A coronal section has a second hippocampus beside the first, its mirror image.
+        dorsal = points_of(line.transformed(best.grid.to_image) for line in best.dorsal.lines)
+        for view in views_of_twin(best.view, dorsal, section.shape):
+            twin = look(view, settings=settings.replace(method="adaptive"))
+            if twin.evidence.promise and twin.fit() >= _TWIN:
+                return None
+    return place
 
 
 class _Attempt:
@@ -126,7 +133,10 @@ class _Attempt:
 
     def fit(self) -> float:
         shapes = [one.dorsal for one in self.view.slices]
-        self.dorsal = fit_models(self.evidence.maps, shapes, self._random)
+        box = None
+        if registration := self.view.registration:
+            box = self._box(shapes, self.grid.from_image @ registration.matrix)
+        self.dorsal = fit_models(self.evidence.maps, shapes, self._random, box)
         self.lines = self.evidence.settle(self.dorsal.lines)
         self.score = self._score(self.evidence, self.lines)
         return self.score
@@ -168,11 +178,17 @@ class _Attempt:
             return []
         registration = self.view.registration
         pose = self.grid.from_image @ registration.matrix if registration else self.dorsal.pose
-        expected = points_of(line.transformed(pose) for shape in shapes for line in shape).mean(0)
-        if (expected < 0).any() or (expected > self.grid.shape).any():
+        box = self._box(shapes, pose)
+        if box is None:
             return []
-        box = expected + np.outer((-1, 1), (900 / PIXEL,) * 2)
         unclaimed = self.evidence.maps * (draw_paths(self.lines, self.grid.shape, 24) == 0)
         fit = fit_models(unclaimed, shapes, self._random, box)
         lines = self.evidence.settle(fit.lines)
         return lines if self.evidence.bears_out(fit.lines, lines) else []
+
+    def _box(self, shapes: list[tuple[Line, ...]], pose: np.ndarray) -> np.ndarray | None:
+        """Where the centre of a model may lie, or None if `pose` puts it off the grid."""
+        expected = points_of(line.transformed(pose) for shape in shapes for line in shape).mean(0)
+        if (expected < 0).any() or (expected > self.grid.shape).any():
+            return None
+        return expected + np.outer((-1, 1), (_MISPLACED / PIXEL,) * 2)

@@ -4,6 +4,8 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..errors import NucsegError
 from .atlas import AtlasSlice, atlas_slices
 from .registration import Registration
@@ -68,10 +70,29 @@ def views_to_try(
         )
     else:
         sizes = [pixel_size * factor for factor in (1, 1.4, 0.75)]
-    # Medial slices differ little from one to the next.
-    slices = [chosen] if chosen else [s for s in atlas_slices() if s.lateral > 2000 or s.number % 2]
+    slices = [chosen] if chosen else _distinct_slices()
     return groups + [
         [View(region, size, mirrored, slices) for mirrored in (False, True)]
         for size in sizes
         if size * min(region.shape) >= _SMALLEST
     ]
+
+
+def views_of_twin(view: View, points: np.ndarray, shape: tuple[int, int]) -> list[View]:
+    """Where the mirror image of the model at `points` would be, were the section coronal."""
+    (top, left), (bottom, right) = points.min(axis=0), points.max(axis=0)
+    width = right - left
+    sides = (left - 2 * width, left + width / 8), (right - width / 8, right + 2 * width)
+    # The height allows for a tilt of 20°.
+    corners = (np.array([(top - 0.7 * width, a), (bottom + 0.7 * width, b)]) for a, b in sides)
+    regions = (Region.around(pair, 0, shape) for pair in corners)
+    return [
+        View(region, view.pixel_size, not view.mirrored, _distinct_slices())
+        for region in regions
+        if region.shape[1] > 0.6 * width
+    ]
+
+
+def _distinct_slices() -> list[AtlasSlice]:
+    """All the lateral slices, and every other one of the medial, which differ little."""
+    return [one for one in atlas_slices() if one.lateral > 2000 or one.number % 2]
