@@ -3,6 +3,9 @@ from .hippocampus.pipeline import segment_hippocampus as segment_hippocampus
 from .io.analysis import read_analysis as read_analysis
 from .io.models import load_model as load_model
 from .io.models import save_model as save_model
+from .io.sections import read_sections as read_sections
+from .io.stacks import read_labels as read_labels
+from .io.stacks import read_stack as read_stack
 from .nuclei.model import NucleiModel as NucleiModel
 from .nuclei.settings import NucleiSettings as NucleiSettings
 from .nuclei.training import train_nuclei as train_nuclei

@@ -3,3 +3,7 @@
 
 class NucsegError(ValueError):
     """Bad input. The message names the cause; widgets and commands show it with no traceback."""
+
+
+class Cancelled(NucsegError):
+    """Raised by a `progress` callback to stop the work that called it."""

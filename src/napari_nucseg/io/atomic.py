@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ..errors import NucsegError
 
+PARTIAL = ".partial-"
+
 
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
@@ -16,7 +18,9 @@ def atomic(path: str | Path) -> Iterator[Path]:
     path = Path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(
+            prefix=f"{PARTIAL}{path.name}.", dir=path.parent
+        ) as folder:
             scratch = Path(folder, path.name)
             yield scratch
             if scratch.is_file():

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import NucsegError
 from ..measure.scores import compare, scores
 from ..nuclei.field_of_view import field_of_view
-from .measuring import Progress, as_objects, settings_for
-from .segment import check_dimensions
+from .measuring import Progress, as_objects, check_shapes, settings_for
 from .stack import Stack
 
 
@@ -57,11 +55,3 @@ def evaluate_planes(
     table = pd.DataFrame([*rows, {"plane": "all"} | scores(outlined)])
     # Against the whole plane these would pass for the tissue's NCR.
     return table if field else table.drop(columns=["ncr", "reference_ncr"])
-
-
-def check_shapes(labels: Any, other: Any, name: str) -> None:
-    check_dimensions(labels.shape)
-    if labels.shape != other.shape:
-        raise NucsegError(
-            f"The labels have the shape {labels.shape}, but the {name} has {other.shape}."
-        )

@@ -57,13 +57,9 @@ class Labelled:
         depths: tuple[float, ...] | None = None,
     ) -> "Labelled":
         """Labels made elsewhere. Without an image, the field is the whole plane."""
-        check_dimensions(labels.shape)
+        check_shapes(labels, image.data if image else labels, "image")
         if labels.dtype.kind not in "bui":
             raise NucsegError(f"Labels must be whole numbers, not {labels.dtype}.")
-        if image and image.data.shape != labels.shape:
-            raise NucsegError(
-                f"The labels have the shape {labels.shape}, but the image has {image.data.shape}."
-            )
         blank = Stack(np.broadcast_to(np.float32(np.nan), labels.shape), depths=depths)
         settings = settings if image else settings.replace(full_scale=1)
         method = NucleiMethod(image or blank, settings, model)
@@ -78,11 +74,13 @@ class Labelled:
             progress(z, self.store.planes)
             yield self.result(z)
 
-    def measurements(self, depth: DepthSettings | None = None) -> "Measurements":
+    def measurements(
+        self, depth: DepthSettings, progress: Progress = lambda done, total: None
+    ) -> "Measurements":
         from ..measure.tables import tabulate  # pandas is slow to import.
 
-        measures = {z: result.measures for z, result in enumerate(self.results())}
-        return tabulate(measures, depth or DepthSettings(), self.method.image.depths)
+        measures = {z: result.measures for z, result in enumerate(self.results(progress))}
+        return tabulate(measures, depth, self.method.image.depths)
 
 
 def measure_nuclei(
@@ -158,6 +156,14 @@ def _measured(
         corrected=plane.corrected,
     )
     return PlaneResult(plane.labels, measures)
+
+
+def check_shapes(labels: Any, other: Any, name: str) -> None:
+    check_dimensions(labels.shape)
+    if labels.shape != other.shape:
+        raise NucsegError(
+            f"The labels have the shape {labels.shape}, but the {name} has {other.shape}."
+        )
 
 
 def _array(data: Any) -> Any:

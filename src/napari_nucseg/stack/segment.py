@@ -123,8 +123,9 @@ def to_grey(data: Any, channel_axis: int) -> Any:
         )
     if data.shape[channel_axis] == 2:
         raise NucsegError("The image has two channels. Pass the one that shows the nuclei.")
-    colours = np.moveaxis(data, channel_axis, -1)[..., :3]
-    grey = colours.mean(axis=-1, dtype=np.float32)
+    # Adding whole planes is several times quicker than a mean along the short axis.
+    first, *others = np.moveaxis(data, channel_axis, 0)[:3]
+    grey = sum(others, first.astype(np.float32)) / np.float32(1 + len(others))
     return grey if data.dtype.kind == "f" else np.rint(grey).astype(data.dtype)
 
 

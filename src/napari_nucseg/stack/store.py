@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -82,6 +82,11 @@ class LabelStore:
         if 64 * rows.size < math.prod(labels.shape):
             return labels.at(rows * labels.shape[1] + columns)
         return labels.decode()[key]
+
+    def each_plane(self, progress: Callable[[int, int], None]) -> Iterator[np.ndarray]:
+        for z in range(self.planes):
+            progress(z, self.planes)
+            yield self.plane(z).labels.decode()
 
     def ready(self, z: int) -> bool:
         """Whether reading the plane would return at once."""

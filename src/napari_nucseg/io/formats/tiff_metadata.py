@@ -1,0 +1,58 @@
+"""The calibration that a TIFF states, as fields of `Scene`."""
+
+from typing import Any
+from xml.etree import ElementTree
+
+import tifffile
+
+from .scene import even_depths, full_scale, micrometres, pixel_length
+
+# Below this, a plain TIFF's resolution is that of a page, and not of a microscope.
+LEAST_DPI = 1250
+RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+
+
+def calibration(tif: tifffile.TiffFile, index: int, series: Any) -> dict[str, Any]:
+    if series.kind == "ome":
+        return _ome(tif, index, series)
+    key = series.keyframe
+    per_x, per_y = key.resolution if "XResolution" in key.tags else (0, 0)
+    steps = [1 / per if per else None for per in (per_y, per_x)]
+    imagej = tif.imagej_metadata or {}
+    if unit := imagej.get("unit"):
+        planes = series.sizes.get("Z") or series.sizes.get("I", 1)
+        z_step = micrometres(imagej.get("spacing"), imagej.get("zunit", unit))
+        pixel = pixel_length(steps[0], imagej.get("yunit", unit)), pixel_length(steps[1], unit)
+        return {"pixel": pixel, "depths": even_depths({"Z": planes}, z_step)}
+    lengths = [micrometres(step, RESOLUTION_UNITS.get(key.resolutionunit)) for step in steps]
+    return {"pixel": tuple(n if n and 25_400 / n >= LEAST_DPI else None for n in lengths)}
+
+
+def _ome(tif: tifffile.TiffFile, index: int, series: Any) -> dict[str, Any]:
+    image = ElementTree.fromstring(tif.ome_metadata or "").findall("{*}Image")[index]
+    pixels = image.findall("{*}Pixels")[0]
+
+    def size(axis: str) -> tuple[str | None, str]:
+        return pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm")
+
+    known = {
+        "name": image.get("Name", ""),
+        "channels": tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel")),
+        "pixel": (pixel_length(*size("Y")), pixel_length(*size("X"))),
+        "depths": _positions(pixels) or even_depths(series.sizes, micrometres(*size("Z"))),
+    }
+    scale = full_scale(pixels.get("SignificantBits"), series.dtype)
+    return known | ({"full_scale": scale} if scale else {})
+
+
+def _positions(pixels: ElementTree.Element) -> tuple[float, ...] | None:
+    """Depths from the planes' own positions, where the file gives no even step."""
+    positions = {}
+    for plane in pixels.findall("{*}Plane"):
+        factor = micrometres(1, plane.get("PositionZUnit"))
+        if factor and "PositionZ" in plane.attrib:
+            positions[int(plane.attrib["TheZ"])] = float(plane.attrib["PositionZ"]) * factor
+    planes = int(pixels.attrib["SizeZ"])
+    if "PhysicalSizeZ" in pixels.attrib or planes < 2 or len(set(positions.values())) != planes:
+        return None
+    return tuple(positions[z] for z in range(planes))

@@ -1,0 +1,53 @@
+"""Settings files: TOML, with a table for each class of settings."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+from ..errors import NucsegError
+from ..parameters import Parameters
+from .atomic import atomic
+
+SETTINGS_SUFFIX = ".toml"
+VERSION = 1
+TABLES = ("nuclei", "depth", "hippocampus")
+MAX_BYTES = 1_000_000
+
+P = TypeVar("P", bound=Parameters)
+
+
+def save_settings(path: str | Path, *settings: Parameters) -> None:
+    """A value that is unknown, or left to the method, is left out."""
+    lines = ["# napari-nucseg settings", f"version = {VERSION}"]
+    for each in settings:
+        values = each.to_dict().items()
+        lines += ["", f"[{_table(type(each))}]"]
+        lines += [f"{name} = {json.dumps(value)}" for name, value in values if value is not None]
+    with atomic(path) as scratch:
+        scratch.write_text("\n".join([*lines, ""]), "utf-8")
+
+
+def load_settings(path: str | Path, cls: type[P], *, required: bool = True) -> P:
+    """The file's settings of this class. Unless `required`, a file without them gives defaults."""
+    try:
+        if Path(path).stat().st_size > MAX_BYTES:
+            raise NucsegError("it is too large for a settings file.")
+        tables = tomllib.loads(Path(path).read_text("utf-8-sig"))
+        if (version := tables.pop("version", None)) != VERSION:
+            raise NucsegError(f"it must begin with version = {VERSION}, not {version!r}.")
+        for name, table in tables.items():
+            if name not in TABLES or not isinstance(table, dict):
+                raise NucsegError(f"{name} is not one of the tables {', '.join(TABLES)}.")
+        if required and _table(cls) not in tables:
+            raise NucsegError(f"it has no [{_table(cls)}] table.")
+        return cls.from_dict(tables.get(_table(cls), {}))
+    except UnicodeError as error:
+        raise NucsegError(f"Could not read the settings {path}: save it as UTF-8 text.") from error
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise NucsegError(f"Could not read the settings {path}: {cause}") from error
+
+
+def _table(cls: type[Parameters]) -> str:
+    return cls.__name__.removesuffix("Settings").lower()
