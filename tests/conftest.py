@@ -23,3 +23,21 @@ def data():
         refuse = pytest.fail if os.environ.get("CI") else pytest.skip
         refuse(f"needs the reference images in {folder}")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def autosave_folder(tmp_path_factory, monkeypatch):
+    """No test reads or leaves an autosave of the user's."""
+    folder = tmp_path_factory.mktemp("autosave")
+    monkeypatch.setenv("NUCSEG_AUTOSAVE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tissue():
+    """A small simulated stack at 0.75 µm a pixel. Read-only, so no code can change it unseen."""
+    from napari_nucseg.nuclei.simulate import simulate_stack
+
+    stack, _ = simulate_stack(planes=10, size=192, seed=3)
+    stack.flags.writeable = False
+    return stack

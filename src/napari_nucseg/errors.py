@@ -7,3 +7,7 @@ class NucsegError(ValueError):
 
 class Cancelled(NucsegError):
     """Raised by a `progress` callback to stop the work that called it."""
+
+
+class UnequalFrames(NucsegError):
+    """A folder's pictures differ in size, so are not the planes of one stack."""

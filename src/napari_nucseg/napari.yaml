@@ -1,3 +1,89 @@
 name: napari-nucseg
 display_name: NucSeg
-contributions: {}
+categories: [Segmentation, Measurement, Annotation, IO]
+contributions:
+  commands:
+    - id: napari-nucseg.segment
+      title: Segment nuclei
+      python_name: napari_nucseg.viewer.segment_widget:SegmentWidget
+    - id: napari-nucseg.correct
+      title: Correct and save
+      python_name: napari_nucseg.viewer.correct_widget:CorrectWidget
+    - id: napari-nucseg.measure
+      title: Measure
+      python_name: napari_nucseg.viewer.measure_widget:MeasureWidget
+    - id: napari-nucseg.evaluate
+      title: Evaluate
+      python_name: napari_nucseg.viewer.evaluate_widget:EvaluateWidget
+    - id: napari-nucseg.batch
+      title: Batch
+      python_name: napari_nucseg.viewer.batch_widget:BatchWidget
+    - id: napari-nucseg.scm
+      title: SCM alone
+      python_name: napari_nucseg.viewer.operations:ScmWidget
+    - id: napari-nucseg.ann
+      title: ANN filter alone
+      python_name: napari_nucseg.viewer.operations:AnnWidget
+    - id: napari-nucseg.read
+      title: Open a stack or a saved analysis
+      python_name: napari_nucseg.viewer.readers:get_reader
+    - id: napari-nucseg.write_analysis
+      title: Save the analysis
+      python_name: napari_nucseg.viewer.writers:write_analysis
+    - id: napari-nucseg.write_tiff
+      title: Save labels as OME-TIFF
+      python_name: napari_nucseg.viewer.writers:write_label_layer
+    - id: napari-nucseg.write_zarr
+      title: Save labels as OME-Zarr
+      python_name: napari_nucseg.viewer.writers:write_label_layer
+    - id: napari-nucseg.simulated_stack
+      title: Simulated epithelium
+      python_name: napari_nucseg.viewer.samples:simulated_stack
+    - id: napari-nucseg.image_model
+      title: Image model of Harris et al.
+      python_name: napari_nucseg.viewer.samples:image_model
+    - id: napari-nucseg.real_stack
+      title: Porcine mucosa
+      python_name: napari_nucseg.viewer.samples:real_stack
+  widgets:
+    - {command: napari-nucseg.segment, display_name: Segment nuclei}
+    - {command: napari-nucseg.correct, display_name: Correct and save}
+    - {command: napari-nucseg.measure, display_name: Measure}
+    - {command: napari-nucseg.evaluate, display_name: Evaluate}
+    - {command: napari-nucseg.batch, display_name: Batch}
+    - {command: napari-nucseg.scm, display_name: SCM alone}
+    - {command: napari-nucseg.ann, display_name: ANN filter alone}
+  menus:
+    napari/layers/segment:
+      - command: napari-nucseg.segment
+      - command: napari-nucseg.scm
+      - command: napari-nucseg.ann
+      - command: napari-nucseg.batch
+    napari/layers/annotate:
+      - command: napari-nucseg.correct
+    napari/layers/measure:
+      - command: napari-nucseg.measure
+      - command: napari-nucseg.evaluate
+  readers:
+    - command: napari-nucseg.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.nucseg", "*.tif", "*.tiff", "*.btf", "*.png", "*.bmp", "*.jpg", "*.jpeg",
+         "*.zarr", "*.zarr.zip", "*.czi", "*.nd2", "*.lif"]
+  writers:
+    - command: napari-nucseg.write_analysis
+      display_name: analysis
+      layer_types: [labels+, image*]
+      filename_extensions: [.nucseg]
+    - command: napari-nucseg.write_tiff
+      display_name: OME-TIFF
+      layer_types: [labels]
+      filename_extensions: [.tif, .tiff]
+    - command: napari-nucseg.write_zarr
+      display_name: OME-Zarr
+      layer_types: [labels]
+      filename_extensions: [.zarr]
+  sample_data:
+    - {key: epithelium, display_name: Simulated epithelium (stack), command: napari-nucseg.simulated_stack}
+    - {key: image_model, display_name: Image model of Harris et al., command: napari-nucseg.image_model}
+    - {key: mucosa, display_name: Porcine mucosa (download), command: napari-nucseg.real_stack}

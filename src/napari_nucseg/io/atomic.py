@@ -32,3 +32,13 @@ def atomic(path: str | Path) -> Iterator[Path]:
             scratch.replace(path)
     except OSError as error:
         raise NucsegError(f"Could not write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """As `atomic`, for a folder that must not take the place of one that holds anything."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise NucsegError(f"{path} exists already. Choose a new name for the folder.")
+    with atomic(path.resolve()) as scratch:
+        scratch.mkdir()
+        yield scratch

@@ -81,6 +81,10 @@ def spacing_of(method: NucleiMethod, depth: DepthSettings) -> Spacing:
     return Spacing(settings.pixel_size, settings.pixel_aspect, depths if unit == "um" else None)
 
 
+def model_checksum(model: Any) -> str:
+    return hashlib.sha256(model_to_bytes(model)).hexdigest()
+
+
 def provenance(method: NucleiMethod, depth: DepthSettings) -> pd.DataFrame:
     """All that made the numbers: image, parameters, model and versions."""
     settings = method.complete_settings
@@ -91,7 +95,7 @@ def provenance(method: NucleiMethod, depth: DepthSettings) -> pd.DataFrame:
         "lengths": "µm" if calibrated else "pixels: the pixel size is unknown",
         **settings.resolved().to_dict(),
         **depth.to_dict(),
-        "model_sha256": hashlib.sha256(model_to_bytes(method.model_in_use)).hexdigest(),
+        "model_sha256": model_checksum(method.model_in_use),
         **{name: metadata.version(name) for name in LIBRARIES},
     }
     return pd.DataFrame(

@@ -1,15 +1,16 @@
 """Compare the labels of a stack with a reference, a plane at a time."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..measure.scores import compare, scores
-from ..nuclei.field_of_view import field_of_view
-from .measuring import Progress, as_objects, check_shapes, settings_for
+from ..measure.scores import Comparison, compare, scores
+from .calibration import settings_for
+from .measuring import Labelled, Progress, as_objects, check_shapes
 from .stack import Stack
+from .store import LabelStore
 
 
 def evaluate(labels: Any, reference: Any, image: Any = None, **settings: Any) -> pd.DataFrame:
@@ -30,28 +31,31 @@ def evaluate(labels: Any, reference: Any, image: Any = None, **settings: Any) ->
         A row for each plane, then one whose `plane` is "all". Planes on which the reference is
         empty are listed but not pooled, since a stack is seldom outlined on every plane.
     """
-    if image is None:
-        return evaluate_planes(labels, reference)
-    stack = image if isinstance(image, Stack) else Stack(image)
-    check_shapes(labels, stack.data, "image")
-    chosen = settings_for(stack, **settings)
-    return evaluate_planes(labels, reference, lambda z: field_of_view(stack.plane(z), chosen))
+    planes = compare_stacks(labels, reference, image, **settings)
+    return score_table(dict(enumerate(planes)), in_field=image is not None)
 
 
-def evaluate_planes(
-    labels: Any,
-    reference: Any,
-    field: Callable[[int], np.ndarray] | None = None,
-    progress: Progress = lambda done, total: None,
-) -> pd.DataFrame:
-    check_shapes(labels, reference, "reference")
-    stacks, planes = (Stack(labels), Stack(reference)), []
-    for z in range(stacks[0].planes):
-        progress(z, stacks[0].planes)
-        ours, theirs = (as_objects(np.asarray(stack.plane(z))) for stack in stacks)
-        planes.append(compare(ours, theirs, field(z) if field else None))
-    outlined = [plane for plane in planes if plane.reference_objects] or planes
-    rows = [{"plane": z} | scores([plane]) for z, plane in enumerate(planes)]
+def compare_stacks(labels: Any, reference: Any, image: Any, **settings: Any) -> list[Comparison]:
+    stack = image if image is None or isinstance(image, Stack) else Stack(image)
+    chosen = settings_for(stack or Stack(None), **settings)
+    return compare_store(Labelled.from_labels(labels, stack, chosen, scored=False).store, reference)
+
+
+def compare_store(
+    store: LabelStore, reference: Any, progress: Progress = lambda done, total: None
+) -> list[Comparison]:
+    check_shapes(store, reference, "reference")
+    planes = []
+    for z in range(store.planes):
+        progress(z, store.planes)
+        ours, theirs = store.plane(z), as_objects(np.asarray(Stack(reference).plane(z)))
+        planes.append(compare(ours.labels.decode(), theirs, ours.field.decode()))
+    return planes
+
+
+def score_table(planes: Mapping[Any, Comparison], *, in_field: bool) -> pd.DataFrame:
+    outlined = [plane for plane in planes.values() if plane.reference_objects] or planes.values()
+    rows = [{"plane": name} | scores([plane]) for name, plane in planes.items()]
     table = pd.DataFrame([*rows, {"plane": "all"} | scores(outlined)])
     # Against the whole plane these would pass for the tissue's NCR.
-    return table if field else table.drop(columns=["ncr", "reference_ncr"])
+    return table if in_field else table.drop(columns=["ncr", "reference_ncr"])

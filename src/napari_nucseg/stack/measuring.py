@@ -14,6 +14,7 @@ from ..nuclei.field_of_view import field_of_view
 from ..nuclei.model import NucleiModel
 from ..nuclei.pipeline import score_objects
 from ..nuclei.settings import NucleiSettings
+from .calibration import settings_for
 from .method import PlaneLabels
 from .nuclei_method import NucleiMethod, plane_labels
 from .runs import Runs
@@ -54,7 +55,9 @@ class Labelled:
         image: Stack | None,
         settings: NucleiSettings,
         model: NucleiModel | None = None,
+        *,
         depths: tuple[float, ...] | None = None,
+        scored: bool = True,
     ) -> "Labelled":
         """Labels made elsewhere. Without an image, the field is the whole plane."""
         check_shapes(labels, image.data if image else labels, "image")
@@ -63,7 +66,7 @@ class Labelled:
         blank = Stack(np.broadcast_to(np.float32(np.nan), labels.shape), depths=depths)
         settings = settings if image else settings.replace(full_scale=1)
         method = NucleiMethod(image or blank, settings, model)
-        return cls(LabelStore(_Given(Stack(labels), method if image else None)), method)
+        return cls(LabelStore(_Given(Stack(labels), method if image else None, scored)), method)
 
     def result(self, z: int) -> PlaneResult:
         plane, method = self.store.plane(z), self.method
@@ -111,14 +114,6 @@ def measure_nuclei(
     chosen = settings_for(stack or Stack(None), **settings)
     labelled = Labelled.from_labels(_array(labels), stack, chosen, model)
     return labelled.measurements(DepthSettings(**depth))
-
-
-def settings_for(stack: Stack, **settings: Any) -> NucleiSettings:
-    """The given settings, with the stack's own calibration where they give none."""
-    return NucleiSettings.from_dict({name: getattr(stack, name) for name in CALIBRATION} | settings)
-
-
-CALIBRATION = ("pixel_size", "pixel_aspect", "full_scale")
 
 
 def segment_and_measure(
@@ -175,8 +170,8 @@ class _Given:
 
     instances = True
 
-    def __init__(self, labels: Stack, method: NucleiMethod | None) -> None:
-        self._labels, self._method = labels, method
+    def __init__(self, labels: Stack, method: NucleiMethod | None, scored: bool) -> None:
+        self._labels, self._method, self._scored = labels, method, scored
         self.shape = labels.data.shape
         self.dtype = np.result_type(labels.data.dtype, np.uint8)
 
@@ -188,7 +183,7 @@ class _Given:
         # Labels on a featureless image say that it is tissue all the same.
         field = field_of_view(image, settings) | (labels != 0)
         field |= labels.any() and not (field & (labels == 0)).any()
-        scores = score_objects(image, labels, settings, self._method.model)
+        scores = score_objects(image, labels, settings, self._method.model) if self._scored else {}
         return PlaneLabels(Runs.encode(labels), Runs.encode(field), scores)
 
 

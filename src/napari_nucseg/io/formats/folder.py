@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from natsort import natsorted, ns
 
-from ...errors import NucsegError
+from ...errors import NucsegError, UnequalFrames
 from . import format_of, open_scenes
 from .frame_names import depths_in, indices_in
 from .scene import Scene, Window, reading
@@ -42,7 +42,7 @@ def scenes(folder: Path, raw: bool) -> list[Scene]:
 
     def check(path: Path, frame: Scene) -> None:
         if (frame.sizes, frame.dtype) != (model.sizes, model.dtype):
-            raise NucsegError(
+            raise UnequalFrames(
                 f"the frames differ in size or type: {path.relative_to(folder)} is {_kind(frame)}, "
                 f"but {model_path.relative_to(folder)} is {_kind(model)}"
             )

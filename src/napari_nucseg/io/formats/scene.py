@@ -120,4 +120,5 @@ def reading(path: Path) -> Iterator[None]:
         cause = getattr(error, "strerror", None) or error
         if not isinstance(error, NucsegError) and not getattr(error, "strerror", None):
             cause = f"it is truncated or damaged ({error})"
-        raise NucsegError(f"Could not read {path}: {str(cause).rstrip('.')}.") from error
+        kind = type(error) if isinstance(error, NucsegError) else NucsegError
+        raise kind(f"Could not read {path}: {str(cause).rstrip('.')}.") from error

@@ -20,10 +20,10 @@ def calibration(tif: tifffile.TiffFile, index: int, series: Any) -> dict[str, An
     steps = [1 / per if per else None for per in (per_y, per_x)]
     imagej = tif.imagej_metadata or {}
     if unit := imagej.get("unit"):
-        planes = series.sizes.get("Z") or series.sizes.get("I", 1)
+        sizes = dict(zip(series.axes.replace("I", "Z"), series.shape, strict=True))
         z_step = micrometres(imagej.get("spacing"), imagej.get("zunit", unit))
         pixel = pixel_length(steps[0], imagej.get("yunit", unit)), pixel_length(steps[1], unit)
-        return {"pixel": pixel, "depths": even_depths({"Z": planes}, z_step)}
+        return {"pixel": pixel, "depths": even_depths(sizes, z_step)}
     lengths = [micrometres(step, RESOLUTION_UNITS.get(key.resolutionunit)) for step in steps]
     return {"pixel": tuple(n if n and 25_400 / n >= LEAST_DPI else None for n in lengths)}
 
@@ -35,24 +35,24 @@ def _ome(tif: tifffile.TiffFile, index: int, series: Any) -> dict[str, Any]:
     def size(axis: str) -> tuple[str | None, str]:
         return pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm")
 
+    sizes = {"Z": int(pixels.attrib["SizeZ"])}
     known = {
         "name": image.get("Name", ""),
         "channels": tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel")),
         "pixel": (pixel_length(*size("Y")), pixel_length(*size("X"))),
-        "depths": _positions(pixels) or even_depths(series.sizes, micrometres(*size("Z"))),
+        "depths": _positions(pixels, sizes["Z"]) or even_depths(sizes, micrometres(*size("Z"))),
     }
     scale = full_scale(pixels.get("SignificantBits"), series.dtype)
     return known | ({"full_scale": scale} if scale else {})
 
 
-def _positions(pixels: ElementTree.Element) -> tuple[float, ...] | None:
+def _positions(pixels: ElementTree.Element, planes: int) -> tuple[float, ...] | None:
     """Depths from the planes' own positions, where the file gives no even step."""
     positions = {}
     for plane in pixels.findall("{*}Plane"):
         factor = micrometres(1, plane.get("PositionZUnit"))
         if factor and "PositionZ" in plane.attrib:
             positions[int(plane.attrib["TheZ"])] = float(plane.attrib["PositionZ"]) * factor
-    planes = int(pixels.attrib["SizeZ"])
     if "PhysicalSizeZ" in pixels.attrib or planes < 2 or len(set(positions.values())) != planes:
         return None
     return tuple(positions[z] for z in range(planes))

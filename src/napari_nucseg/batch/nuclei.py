@@ -1,0 +1,163 @@
+"""The job behind `nucseg nuclei`."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+
+from ..errors import NucsegError
+from ..io import contents, read_stack
+from ..io.analysis import SUFFIX, read_analysis
+from ..io.results import model_checksum, write_results
+from ..measure.morphometry import unreadable_plane
+from ..measure.settings import DepthSettings
+from ..nuclei.model import NucleiModel
+from ..nuclei.settings import NucleiSettings
+from ..stack.calibration import settings_for, with_pixel_size
+from ..stack.measuring import Labelled, PlaneResult, segment_and_measure
+from ..stack.nuclei_method import NucleiMethod
+from ..stack.runs import Runs
+from ..stack.stack import Source, Stack
+from .job import Plan, Result
+from .summary import summarise_nuclei
+
+
+@dataclass(frozen=True, eq=False)
+class NucleiJob:
+    """Segment and measure stacks. A saved analysis is measured as it is, with its corrections.
+
+    Parameters
+    ----------
+    given
+        Values of `NucleiSettings` and `DepthSettings` that hold for every input.
+    stored
+        Those of a settings file. Its calibration serves only where an input has none.
+    time
+        By default each time point, into a folder of its own.
+    """
+
+    given: Mapping[str, Any] = field(default_factory=dict)
+    stored: Mapping[str, Any] = field(default_factory=dict)
+    model: NucleiModel | None = None
+    channel: int | None = None
+    scene: int | None = None
+    time: int | None = None
+    kind = "nuclei"
+
+    def plans(self, path: Path) -> list[Plan]:
+        if path.suffix.lower() == SUFFIX:
+            return [_analysis_plan(path)]
+        times = contents(path, self.scene).times
+        chosen = [self.time] if self.time is not None or times == 1 else range(times)
+        return [self._plan(Source(path, self.channel, self.scene, time)) for time in chosen]
+
+    def summarise(self, results: Sequence[Result], out: Path) -> None:
+        summarise_nuclei(results, out)
+
+    def settings(self, stack: Stack) -> tuple[NucleiSettings, DepthSettings]:
+        stored = {name: value for name, value in self.stored.items() if value is not None}
+        pixel_size = self.given.get("pixel_size", stack.pixel_size)
+        if stored and pixel_size and "pixel_size" not in stored:
+            # Settings that were tuned without a pixel size give their sizes in pixels.
+            tuned = {k: v for k, v in stored.items() if k in NucleiSettings.descriptions()}
+            stored |= with_pixel_size(NucleiSettings(**tuned), pixel_size).to_dict()
+        known = {
+            "pixel_size": stack.pixel_size,
+            "pixel_aspect": stack.pixel_size,
+            "full_scale": stack.full_scale,
+            "z_step": stack.depths,
+        }
+        values = {k: v for k, v in stored.items() if not known.get(k)} | dict(self.given)
+        depth = {name: values.pop(name) for name in DepthSettings.descriptions() if name in values}
+        return settings_for(stack, **values), DepthSettings(**depth)
+
+    def _plan(self, source: Source) -> Plan:
+        stack = _read(source)
+        settings, depth = self.settings(stack)
+        method = NucleiMethod(stack, settings, self.model)
+        parts = {name: getattr(source, name) for name in ("scene", "time", "channel")}
+        part = "".join(f"_{name}{index}" for name, index in parts.items() if index is not None)
+        work = _Work(source, method.complete_settings, self.model, uuid.uuid4().hex)
+        shared = dask.delayed(work, name=f"stack-{work.token}", traverse=False)
+        segment = dask.delayed(_segment, name="segment")
+        tasks = [
+            segment(shared, z, dask_key_name=f"plane-{work.token}-{z}") for z in range(stack.planes)
+        ]
+
+        def write(folder: Path, results: Iterator[Any]) -> list[str]:
+            problems: list[str] = []
+            # Opened anew, since holding a file open for each of many inputs would run out of them.
+            reopened = NucleiMethod(_read(source), work.settings, self.model)
+            write_results(folder, _flagged(results, reopened, problems), reopened, depth)
+            return problems
+
+        pixels = int(np.prod(method.shape[-2:]))
+        return Plan(
+            source.path, stack.name + part, _recipe(method, depth), tasks, pixels, write, part
+        )
+
+
+@dataclass(frozen=True)
+class _Work:
+    """What a worker needs to segment any plane of one stack. It holds no pixels."""
+
+    source: Source
+    settings: NucleiSettings
+    model: NucleiModel | None
+    token: str
+
+
+def _read(source: Source) -> Stack:
+    return read_stack(source.path, channel=source.channel, scene=source.scene, time=source.time)
+
+
+@lru_cache(maxsize=4)
+def _opened(source: Source, token: str) -> Stack:
+    """The token keeps a worker that outlives a run from reading a changed file as it was."""
+    return _read(source)
+
+
+def _segment(work: _Work, z: int) -> PlaneResult | NucsegError:
+    try:
+        stack = _opened(work.source, work.token)
+        image = stack.plane(z).compute(scheduler="synchronous")
+        return segment_and_measure(image, z, stack.data.shape, work.settings, work.model)
+    except NucsegError as error:
+        return NucsegError(f"Plane {z}: {error}")
+
+
+def _flagged(
+    results: Iterator[PlaneResult | NucsegError], method: NucleiMethod, problems: list[str]
+) -> Iterator[PlaneResult]:
+    """A plane that failed gets a flagged row without numbers, and the stack goes on."""
+    for result in results:
+        if isinstance(result, NucsegError):
+            problems.append(str(result))
+            if len(problems) == method.image.planes:
+                raise NucsegError(problems[0])
+            nothing = Runs.full(method.shape[-2:], method.dtype.type(0))
+            result = PlaneResult(nothing, unreadable_plane(method.settings.pixel_size))
+        yield result
+
+
+def _analysis_plan(path: Path) -> Plan:
+    analysis = read_analysis(path)
+    if analysis.method.kind != "nuclei":
+        raise NucsegError(f"{path} is an analysis of the {analysis.method.kind}, not of nuclei.")
+    method, depth = analysis.method, analysis.depth
+
+    def write(folder: Path, _: Iterator[Any]) -> list[str]:
+        write_results(folder, Labelled.from_analysis(analysis).results(), method, depth)
+        return []
+
+    return Plan(path, path.stem, _recipe(method, depth), [], 0, write)
+
+
+def _recipe(method: NucleiMethod, depth: DepthSettings) -> dict[str, Any]:
+    model = {"model": model_checksum(method.model_in_use)}
+    return method.complete_settings.to_dict() | depth.to_dict() | model

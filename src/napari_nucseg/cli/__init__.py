@@ -1,0 +1,21 @@
+"""The `nucseg` command. Each subcommand imports what it needs, so that --help is quick."""
+
+import typer
+
+from . import batch, labels, view
+
+app = typer.Typer(
+    help="Nuclei in confocal depth stacks, and the hippocampus in mouse brain sections.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    view.view,
+    batch.nuclei,
+    batch.hippocampus,
+    labels.measure,
+    labels.train,
+    labels.evaluate,
+):
+    app.command()(command)

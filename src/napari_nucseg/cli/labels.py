@@ -1,0 +1,128 @@
+"""The subcommands that take labels: `measure`, `train` and `evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import NucsegError
+from ..measure.settings import DepthSettings
+from ..nuclei.settings import NucleiSettings
+from . import options
+from .options import command, model_in, progress_bar, stored_settings
+
+Labels = Annotated[Path, typer.Argument(help="A label image or mask, or a folder of them.")]
+Layers = Annotated[
+    bool, typer.Option("--hippocampus", help="The labels are cell layers: 1 sp, 2 sg, 255 unsure.")
+]
+
+
+@command(NucleiSettings, DepthSettings)
+def measure(
+    image: Annotated[Path, typer.Argument(help="A stack or a folder of frames.")],
+    labels: Labels,
+    out: options.Out,
+    model: options.Model = None,
+    settings: options.Settings = None,
+    channel: options.Channel = None,
+    scene: options.Scene = None,
+    time: options.Time = None,
+    **given: Any,
+) -> None:
+    """Measure labels that were made or corrected elsewhere, into a new folder."""
+    from ..batch.nuclei import NucleiJob
+    from ..io import read_stack
+    from ..io.atomic import new_folder
+    from ..io.references import read_reference
+    from ..io.results import write_results
+    from ..stack.measuring import Labelled
+
+    stack = read_stack(image, channel=channel, scene=scene, time=time)
+    job = NucleiJob(
+        given, stored_settings(settings, NucleiSettings, DepthSettings), model_in(model, "nuclei")
+    )
+    chosen, depth = job.settings(stack)
+    labelled = Labelled.from_labels(
+        read_reference(labels, stack.data.shape), stack, chosen, job.model
+    )
+    with new_folder(out) as folder, progress_bar("Measuring") as progress:
+        results = labelled.results(progress)
+        write_results(folder, results, labelled.method, depth, dtype=labelled.store.dtype)
+        progress(stack.planes, stack.planes)
+    typer.echo(f"The results are in {out}.")
+
+
+@command(NucleiSettings)
+def train(
+    images: Annotated[Path, typer.Argument(help="A stack, or a folder of images named as LABELS.")],
+    labels: Labels,
+    out: Annotated[Path, typer.Option(help="The model file to write (.npz).")],
+    model: Annotated[Path | None, typer.Option(help="Start from this model.")] = None,
+    settings: options.Settings = None,
+    channel: options.Channel = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model file.")] = False,
+    **given: Any,
+) -> None:
+    """Adapt the nuclei method to your own labelled planes. Planes without labels are skipped."""
+    import numpy as np
+
+    from ..batch.nuclei import NucleiJob
+    from ..io import read_stack
+    from ..io.models import save_model
+    from ..io.pairs import paired
+    from ..io.references import read_reference
+    from ..nuclei.training import train_nuclei
+    from ..stack.measuring import check_shapes
+    from ..stack.stack import Stack
+
+    if out.exists() and not overwrite:
+        raise NucsegError(f"{out} exists already. Choose another name, or give --overwrite.")
+    job = NucleiJob(given, stored_settings(settings, NucleiSettings), model_in(model, "nuclei"))
+    planes, outlines, chosen = [], [], {}
+    for image_path, labels_path in paired(images, labels).values():
+        stack = read_stack(image_path, channel=channel)
+        marked = Stack(read_reference(labels_path, stack.data.shape))
+        check_shapes(marked.data, stack.data, f"image {image_path}")
+        chosen[job.settings(stack)[0]] = image_path
+        for z in range(stack.planes):
+            if (outline := np.asarray(marked.plane(z))).any():
+                planes.append(np.asarray(stack.plane(z)))
+                outlines.append(outline)
+    if len(chosen) > 1:
+        first, second, *_ = chosen.values()
+        raise NucsegError(f"{first} and {second} differ in pixel size or bit depth.")
+    training = train_nuclei(planes, outlines, next(iter(chosen)), job.model, seed)
+    save_model(training.model, out)
+    typer.echo(f"F1 {training.before:.3f} before, {training.after:.3f} after: {training.held_out}.")
+    typer.echo(f"The model is in {out}.")
+
+
+@command(NucleiSettings, only=("pixel_size", "nucleus_size"))
+def evaluate(
+    labels: Annotated[
+        Path, typer.Argument(help="Labels, a saved analysis, or a folder of either.")
+    ],
+    reference: Annotated[
+        Path, typer.Argument(help="Labels, a mask or an ImageJ ROI set, or a folder named alike.")
+    ],
+    image: Annotated[
+        Path | None, typer.Option(help="The image or images, for the field of view.")
+    ] = None,
+    channel: options.Channel = None,
+    hippocampus: Layers = False,
+    out: Annotated[Path | None, typer.Option(help="Write all scores to this CSV file.")] = None,
+    **given: Any,
+) -> None:
+    """Score labels against a reference, plane by plane and pooled."""
+    from ..batch.scoring import layer_table, nuclei_table
+    from ..io.tables import write_csv
+
+    if hippocampus:
+        table = layer_table(labels, reference)
+    else:
+        table = nuclei_table(labels, reference, image, channel, given)
+    if out:
+        write_csv(table, out)
+    shown = table.drop(columns=list(table.filter(regex="^f1_iou|ncr$|^area_ratio")))
+    typer.echo(shown.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))

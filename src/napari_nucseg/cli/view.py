@@ -1,0 +1,52 @@
+"""`nucseg view`."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import NucsegError
+from .batch import run
+from .options import command
+
+RESULTS = Path("nucseg-results")
+
+
+@command()
+def view(
+    path: Annotated[
+        Path | None,
+        typer.Argument(metavar="[INPUT]", help="A stack, a folder or a saved analysis."),
+    ] = None,
+) -> None:
+    """Open napari with the widgets docked, on a simulated stack if there is no INPUT."""
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & _set_variables():
+        typer.echo(f"There is no display, so the results go to {RESULTS}.")
+        _to_files(path)
+    elif not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
+        raise NucsegError('The window needs Qt. Install it with: pip install "napari[pyqt6]"')
+    else:
+        from ..viewer.launch import view
+
+        view(path)
+
+
+def _set_variables() -> set[str]:
+    return {name for name, value in os.environ.items() if value}
+
+
+def _to_files(path: Path | None) -> None:
+    from ..batch.nuclei import NucleiJob
+    from ..io.labels import Spacing, write_labels
+    from ..stack.sample import sample_stack
+
+    if path is None:
+        path = RESULTS / "simulated epithelium.ome.tif"
+        if not path.exists():
+            stack = sample_stack()
+            spacing = Spacing(stack.pixel_size, depths=stack.depths)
+            write_labels(path, stack.data, stack.data.shape, stack.data.dtype, spacing)
+    run(NucleiJob(), [path], RESULTS)

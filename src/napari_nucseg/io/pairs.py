@@ -1,0 +1,49 @@
+"""Match the images of one folder with those of another, by name."""
+
+from pathlib import Path
+
+from ..errors import NucsegError
+from .formats import format_of, stem
+from .formats.folder import entries
+from .formats.scene import reading
+
+LABELS_FILE = "labels.ome.tif"
+OTHER_SUFFIXES = (".roi", ".zip", ".nucseg")
+
+
+def paired(first: Path, second: Path) -> dict[str, tuple[Path, Path]]:
+    """By name, each image in the folder `second` with its namesake in `first`.
+
+    Two files are one pair. So are a file and a folder of frames. A folder of results, or one that
+    holds a folder of results for each name, stands for the labels in it.
+    """
+    first, second = _labels_or_itself(first), _labels_or_itself(second)
+    if not (_is_collection(first) and _is_collection(second)):
+        return {stem(first): (first, second)}
+    ours, theirs = _by_name(first), _by_name(second)
+    if not theirs:
+        raise NucsegError(f"{second} holds no images.")
+    if unmatched := [path.name for name, path in theirs.items() if name not in ours]:
+        raise NucsegError(f"{first} has nothing named like {', '.join(unmatched[:5])} in {second}.")
+    return {name: (ours[name], path) for name, path in theirs.items()}
+
+
+def _is_collection(path: Path) -> bool:
+    return path.is_dir() and not format_of(path)
+
+
+def _labels_or_itself(path: Path) -> Path:
+    return path / LABELS_FILE if (path / LABELS_FILE).is_file() else path
+
+
+def _by_name(folder: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    with reading(folder):
+        for path in entries(folder):
+            if format_of(path) or path.is_dir() or path.suffix.lower() in OTHER_SUFFIXES:
+                name = stem(path) if format_of(path) or path.is_dir() else path.stem
+                name = name.removesuffix("_labels")
+                if name in found:
+                    raise NucsegError(f"both {found[name].name} and {path.name} are named {name}")
+                found[name] = _labels_or_itself(path)
+    return found

@@ -1,0 +1,5 @@
+"""All that needs napari or Qt."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .nuclei_layer import add_nuclei as add_nuclei

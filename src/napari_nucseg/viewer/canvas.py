@@ -1,0 +1,38 @@
+"""Matplotlib plots in a dock, in the colours of napari's theme."""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+from matplotlib.figure import Figure
+from napari.components import ViewerModel
+from napari.utils.theme import get_theme
+
+
+class Canvas(FigureCanvasQTAgg):
+    def __init__(self, viewer: ViewerModel, rows: int, height: int) -> None:
+        super().__init__(Figure((3, height / 100), dpi=100))
+        self.viewer = viewer
+        self.axes: Any = self.figure.subplots(rows, sharex=True, squeeze=False)[:, 0]
+        self.figure.subplots_adjust(0.2, 40 / height, 0.97, 0.98, hspace=0.2)
+        self.setMinimumSize(200, height)
+
+    def plot(self, draw: Callable[[Any], None] | None) -> None:
+        """Replace the plots with what `draw(axes)` makes."""
+        theme = get_theme(self.viewer.theme)
+        ink, paper = theme.text.as_hex(), theme.background.as_hex()
+        for plot in self.axes:
+            plot.clear()
+            plot.set_visible(draw is not None)
+        if draw:
+            draw(self.axes)
+        self.figure.set_facecolor(paper)
+        for plot in self.axes:
+            plot.set_facecolor(paper)
+            plot.spines[:].set_color(ink)
+            plot.tick_params(colors=ink, labelsize=7)
+            plot.label_outer()
+            legend = plot.get_legend()
+            for text in [plot.xaxis.label, plot.yaxis.label, *(legend.texts if legend else ())]:
+                text.set(color=ink, fontsize=8)
+        self.draw_idle()

@@ -1,0 +1,111 @@
+"""The "Evaluate" widget: labels against a reference."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from magicgui.widgets import Container
+from napari.components import ViewerModel
+from napari.layers import Labels
+from napari.utils.colormaps import DirectLabelColormap
+
+from ..errors import NucsegError
+from ..io.references import read_reference
+from ..io.tables import write_csv
+from ..measure.scores import AGREEMENT_COLOURS, Comparison, agreement_map
+from ..stack.derived import PlaneWise
+from ..stack.evaluation import compare_store, score_table
+from ..stack.measuring import check_shapes
+from ..stack.stack import Stack
+from .forms import ask_open_path, ask_save_path, button, column, note, row
+from .images import finest, suggested_path
+from .labels_choice import ILLUSTRATION, LabelsChoice, holds_objects
+from .live_layer import LiveLayer, add_view, geometry
+from .panel import Panel
+from .table_view import TableView
+
+NO_LAYER = "Segment an image first, or open a Labels layer."
+READY = "The reference may be a label image, a binary mask or an ImageJ ROI set."
+SUMMARY = (
+    "F1 {f1:.3f}, Dice {dice:.3f}, NCR error {ncr_error:.1%}.\n"
+    "{hits} of {reference_objects} nuclei hit; {false_objects} false objects.\n"
+    "In the map, green is agreed, blue is missed and red is false."
+)
+
+
+class EvaluateWidget(Panel):
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.map: LiveLayer | None = None
+        self.jobs = self.job_bar()
+        self.source = LabelsChoice(self, follow=False)
+        self.reference = self.layer_choice(holds_objects, follow=False)
+        self.open_button = button("Open reference…", self.open_reference, READY)
+        self.evaluate_button = button("Evaluate", self.evaluate)
+        self.save_button = button("Save as CSV…", self.save)
+        self.status, self.table, page = note(), TableView(), Container(labels=False)
+        page.margins = (0, 0, 0, 0)
+        page.native.layout().addWidget(self.table)
+        self.result = column(page, self.save_button)
+        self.work = column(
+            row("Reference", self.reference), row(self.open_button, self.evaluate_button)
+        )
+        self.lay_out(self.source, self.work, self.jobs, self.status, self.result)
+        for signal in (self.source.chosen, self.source.edited, self.reference.changed):
+            signal.connect(self._clear)
+        self._clear()
+
+    def open_reference(self) -> None:
+        layer = self.source.labels.value
+        if path := ask_open_path("Open a reference"):
+            reference = read_reference(path, tuple(finest(layer).shape))
+            check_shapes(finest(layer), reference, "reference")
+            opened = Labels(reference, name=path.name, visible=False, **geometry(layer))
+            self.reference.value = self.viewer.add_layer(opened)
+
+    def evaluate(self) -> None:
+        layer = self.source.labels.value
+        if self.reference.value is layer:
+            raise NucsegError("Choose another layer as the reference, or open one.")
+        store, reference = self.source.labelled().store, finest(self.reference.value)
+        has_field = self.source.analysis or self.source.image.value
+
+        def agreement(z: int) -> np.ndarray:
+            return agreement_map(store.labels(z), np.asarray(Stack(reference).plane(z)))
+
+        def show(planes: list[Comparison]) -> None:
+            table = score_table(dict(enumerate(planes)), in_field=bool(has_field))
+            self._show(table, PlaneWise(store.shape, np.dtype(np.uint8), agreement))
+
+        self.jobs.run(
+            "Comparing…", lambda progress: compare_store(store, reference, progress), show
+        )
+
+    def save(self) -> None:
+        suggestion = f"{suggested_path(self.source.labelled().method.image)} scores"
+        if path := ask_save_path("Save the scores", suggestion, ".csv"):
+            write_csv(self.table.table, path)
+
+    def _show(self, table: pd.DataFrame, agreement: PlaneWise) -> None:
+        if self.map:
+            self.map.remove()
+        colours: Any = {None: "transparent", 0: "transparent"} | AGREEMENT_COLOURS
+        self.map = add_view(
+            self.viewer,
+            agreement,
+            self.source.labels.value,
+            name="Agreement",
+            opacity=1,
+            metadata={ILLUSTRATION: True},
+            colormap=DirectLabelColormap(color_dict=colours),
+        )
+        self.table.show_table(table)
+        self.status.value = SUMMARY.format(**table.iloc[-1])
+        self.result.visible = True
+
+    def _clear(self) -> None:
+        """Scores of labels that have since changed are taken down."""
+        self.jobs.cancel()
+        self.work.enabled = self.source.labels.value is not None
+        self.status.value = READY if self.source.labels.value else NO_LAYER
+        self.result.visible = False

@@ -1,0 +1,120 @@
+"""Between napari's layers and `Stack`."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from napari.layers import Image, Labels, Layer
+
+from ..errors import NucsegError
+from ..io import read_stack
+from ..io.formats.scene import micrometres
+from ..io.labels import Spacing
+from ..stack.segment import to_grey
+from ..stack.stack import Source, Stack
+
+# The key in a layer's metadata for the `Stack` or `Sections` that it shows.
+SHOWS = "nucseg"
+NOT_DEPTH = {"c": "channels", "channel": "channels", "t": "time points", "time": "time points"}
+
+
+def image_layer(image: Any, **options: Any) -> tuple[Any, dict[str, Any], str]:
+    """Layer data that shows a `Stack` or `Sections`."""
+    data, levels = image.data, getattr(image, "levels", ())
+    rgb = not isinstance(image, Stack) and data.ndim > len(image.shape)
+    options = {"name": image.name, "metadata": {SHOWS: image}, "rgb": rgb} | options
+    # napari would otherwise keep a quarter of the memory full of planes that were once in view.
+    options["cache"] = False
+    options |= {"multiscale": bool(levels)} | placement(image, data.ndim - rgb)
+    if data.dtype == np.uint8:
+        options["contrast_limits"] = (0, 255)
+    return [data, *levels] if levels else data, options, "image"
+
+
+def placement(image: Any, ndim: int) -> dict[str, Any]:
+    """The scale and units that show an image's calibration."""
+    spacing = Spacing(
+        image.pixel_size, *(getattr(image, n, None) for n in ("pixel_aspect", "depths"))
+    )
+    aspect = spacing.pixel_aspect or 1.0
+    if not spacing.pixel_size:
+        scale, units = [1, aspect, 1], ["pixel"] * 3
+    else:
+        scale = [spacing.z_step or 1, spacing.pixel_size * aspect, spacing.pixel_size]
+        units = ["um" if spacing.z_step else "pixel", "um", "um"]
+    return {"scale": scale[-ndim:], "units": units[-ndim:], "axis_labels": ["z", "y", "x"][-ndim:]}
+
+
+def shown_by(layer: Layer) -> Any:
+    """The `Stack` or `Sections` that our reader made this layer from, if it still shows that."""
+    image = layer.metadata.get(SHOWS)
+    return image if image is not None and image.data is finest(layer) else None
+
+
+def finest(layer: Any) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def stack_of(layer: Image) -> Stack:
+    """Any 2-D or 3-D image layer as grey planes, with the calibration that the layer states."""
+    shown = shown_by(layer)
+    if shown and shown.source and not isinstance(shown, Stack):
+        return read_stack(shown.source.path)  # Not the display's planes, which may be padded.
+    if isinstance(shown, Stack):
+        if np.allclose(layer.scale, placement(shown, layer.ndim)["scale"]):
+            return shown
+        stated = _calibration_of(layer)
+        return dataclasses.replace(shown, **stated | {"depths": stated["depths"] or shown.depths})
+    _check_axes(layer)
+    data = finest(layer)
+    if layer.rgb or not isinstance(data, np.ndarray | da.Array):
+        chunks = (1, -1, -1)[-layer.ndim :] + (-1,) * layer.rgb
+        data = data if isinstance(data, da.Array) else da.from_array(data, chunks, name=False)
+        data = to_grey(data, -1) if layer.rgb else data
+    source = Source(Path(layer.source.path)) if layer.source.path else None
+    return Stack(data, name=layer.name, source=source, **_calibration_of(layer))
+
+
+def labels_of(layer: Labels) -> Stack:
+    _check_axes(layer)
+    return Stack(finest(layer), name=layer.name, **_calibration_of(layer))
+
+
+def calibration(shape: tuple[int, ...], scale: Sequence[float], units: Sequence) -> dict[str, Any]:
+    """From a layer's scale. One without a unit is in µm, unless it is napari's default of 1."""
+    steps = [
+        micrometres(step, "um" if unit == "pixel" and abs(step) != 1 else unit)
+        for step, unit in zip(scale, map(str, units), strict=True)
+    ]
+    height, width = steps[-2:] if all(steps[-2:]) else (None, None)
+    aspect = height / width if width and height else abs(scale[-2] / scale[-1])
+    # With no pixel size, a z scale only sets the proportions of the 3-D view.
+    z_step = steps[0] if len(shape) == 3 and (width or str(units[0]) != "pixel") else None
+    depths = tuple(z * z_step for z in range(shape[0])) if z_step else None
+    return {"pixel_size": width, "pixel_aspect": float(aspect), "depths": depths}
+
+
+def suggested_path(image: Any) -> Path:
+    """Where a file made from this image would go, less its suffix: beside the image."""
+    folder = image.source.path.parent if image.source else Path.home()
+    return folder / image.name.replace("/", " ").replace("\\", " ")
+
+
+def _calibration_of(layer: Any) -> dict[str, Any]:
+    return calibration(tuple(layer.level_shapes[0]), layer.scale, layer.units)
+
+
+def _check_axes(layer: Layer) -> None:
+    if layer.ndim > 3:
+        raise NucsegError(
+            f"{layer.name} has {layer.ndim} dimensions, and a stack has at most 3. Open the file "
+            "with the NucSeg reader, or right-click the layer and choose Split Stack."
+        )
+    if layer.ndim == 3 and (meaning := NOT_DEPTH.get(str(layer.axis_labels[0]).lower())):
+        raise NucsegError(
+            f"The first axis of {layer.name} holds {meaning}, not depth. "
+            "Right-click the layer and choose Split Stack."
+        )

@@ -1,0 +1,59 @@
+"""Gives the brush an unused id, so that a nucleus drawn by hand is never part of another."""
+
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QApplication, QPushButton
+
+from .live_layer import LiveLayer
+
+
+class NewLabels:
+    """Stands in for napari's new-label key and button, which refuse all but numpy arrays.
+
+    An id is also offered on each new plane, and for each stroke that starts away from the last
+    one. A label that the user picks or types is left alone until the plane changes.
+    """
+
+    def __init__(self, live: LiveLayer) -> None:
+        self.live, self.layer = live, live.layer
+        self.offer()
+        live.bind_key("M", self.offer)
+        live.on_mouse(self._on_press)
+        live.changed.connect(self._on_change)
+        live.listen(live.viewer.layers.selection.events.active, self._take_over_button)
+        self._take_over_button()
+
+    def offer(self) -> None:
+        self._plane = self.live.z
+        self._offered = self.layer.selected_label = self.live.store.new_id(self._plane)
+
+    def _on_change(self) -> None:
+        if self.live.z != self._plane and self.layer.selected_label:
+            self.offer()
+
+    def _on_press(self, layer: Any, event: Any) -> None:
+        if layer.selected_label != self._offered or not self.live.shows_planes:
+            return
+        reach = layer.brush_size // 2 + 1
+        centre = np.round(layer.world_to_data(event.position)[-2:]).astype(int)
+        window = tuple(slice(max(c - reach, 0), max(c + reach + 1, 0)) for c in centre)
+        if layer.mode == "polygon" or (
+            layer.mode == "paint"
+            and self.live.store.ready(self._plane)
+            and self._offered not in self.live.store.labels(self._plane, window)
+        ):
+            self.offer()
+
+    def _take_over_button(self) -> None:
+        for window in QApplication.topLevelWidgets():
+            for button in window.findChildren(QPushButton, "newLabelButton"):
+                if getattr(_controls_of(button), "layer", None) is self.layer:
+                    button.clicked.disconnect()
+                    button.clicked.connect(lambda: self.offer())
+
+
+def _controls_of(widget: Any) -> Any:
+    while widget is not None and not hasattr(widget, "layer"):
+        widget = widget.parent()
+    return widget

@@ -1,0 +1,47 @@
+"""napari's File ▸ Save: an analysis, or any labels with their calibration."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import NucsegError
+from ..io.labels import Spacing, write_labels
+from ..io.results import spacing_of
+from ..stack.derived import PlaneWise
+from ..stack.stack import Stack
+from ..stack.store import LabelStore
+from .analysis_layer import AnalysisLabels, save_analysis
+from .images import calibration
+from .jobs import wait
+from .live_array import LiveLabels
+
+
+def write_analysis(path: str, layers: list[tuple[Any, dict, str]]) -> list[str]:
+    """Of the layers given, the one analysis. It names its image, so that layer may come along."""
+    analyses = [data.analysis for data, _, _ in layers if isinstance(data, AnalysisLabels)]
+    if len(analyses) != 1:
+        raise NucsegError("To save an analysis, select one Labels layer that NucSeg made.")
+    save_analysis(analyses[0], Path(path))
+    return [path]
+
+
+def write_label_layer(path: str, data: Any, options: dict[str, Any]) -> list[str]:
+    if isinstance(data, LiveLabels):
+        store = data.store.snapshot()
+    else:
+        data = data[0] if options.get("multiscale") else data
+        if data.ndim > 3:
+            raise NucsegError(f"These labels have {data.ndim} dimensions, and a stack at most 3.")
+        store = LabelStore(PlaneWise(data.shape, np.dtype(data.dtype), Stack(data).plane))
+    if isinstance(data, AnalysisLabels) and data.analysis.method.kind == "nuclei":
+        spacing = spacing_of(data.analysis.method, data.analysis.depth)
+    else:
+        spacing = Spacing(**calibration(store.shape, options["scale"], options["units"]))
+    wait(
+        lambda progress: write_labels(
+            path, store.each_plane(progress), store.shape, store.dtype, spacing
+        ),
+        "Saving the labels…",
+    )
+    return [path]
