@@ -67,7 +67,7 @@ class Collection(NamedTuple):
 
 
 def split_frames() -> tuple[Collection, Collection]:
-    """Frames to learn from and frames to score on: the paper's split, and every other of the rest."""
+    """Frames to learn from and to score on: the paper's split, and alternate ones of the rest."""
     others = [*map(dsb_frames, ("small", "crowded", "dark_nuclei")), cornea_frames()]
     return (
         Collection(rcm_frames("train"), *(group[::2] for group in others)),

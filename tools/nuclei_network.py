@@ -35,6 +35,12 @@ class Network(nn.Module):
         self.down2 = _layer(1, 16, 6, 2)
         self.down4 = nn.Sequential(_layer(16, 32, 4, 2), _layer(32, 32))
         self.down8 = nn.Sequential(_layer(32, 48, 2, 2), _layer(48, 48), _layer(48, 48))
+        # What lies within 50 pixels: a faint spot is a nucleus among nuclei, but not among debris.
+        self.context = nn.Sequential(
+            nn.AvgPool2d((13, 1), 1, (6, 0), count_include_pad=False),
+            nn.AvgPool2d((1, 13), 1, (0, 6), count_include_pad=False),
+            _layer(48, 48, 1),
+        )
         self.wide = _layer(48, 48)
         self.up4 = _layer(48, 32, 1)
         self.mix4 = _layer(32, 32)
@@ -47,7 +53,7 @@ class Network(nn.Module):
         half = self.down2(contrast)
         quarter = self.down4(half)
         eighth = self.down8(quarter)
-        eighth = eighth + self.wide(eighth)
+        eighth = eighth + self.wide(eighth + self.context(eighth))
         quarter = self.mix4(quarter + functional.interpolate(self.up4(eighth), scale_factor=2.0))
         half = self.mix2(half + functional.interpolate(self.up2(quarter), scale_factor=2.0))
         return self.head(half)

@@ -67,19 +67,21 @@ def other_microscope(frame: Frame) -> Scene:
     return labelled(grey, frame.labels.astype(np.int32), frame.settings.zoom[1])
 
 
-def with_enlarged_nuclei(scene: Scene, rng: Rng, count: int = 60) -> Scene:
+def with_enlarged_nuclei(
+    scene: Scene, rng: Rng, factors: tuple[float, float] = (1.5, 2.3)
+) -> Scene:
     """The scene with some of its nuclei magnified in place, or painted over as large ellipses."""
     grey, labels, maps = scene.grey.copy(), scene.labels.copy(), scene.targets.copy()
     shapes = object_shapes(scene.labels, int(scene.labels.max()))
     reach = 28
     rim = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) < reach - 5
     used = ~scene.field
-    for i in rng.permutation(np.flatnonzero(shapes.area > 50))[:count]:
+    for i in rng.permutation(np.flatnonzero(shapes.area > 50))[:60]:
         y, x = np.rint(shapes.centroid[i]).astype(int)
         box = np.s_[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
         if used[box].shape != rim.shape or used[box][rim].any():
             continue
-        matrix = cv2.getRotationMatrix2D((reach, reach), rng.uniform(0, 360), rng.uniform(1.5, 2.3))
+        matrix = cv2.getRotationMatrix2D((reach, reach), rng.uniform(0, 360), rng.uniform(*factors))
         own = (labels[box] == i + 1).astype(np.float32)
         mask = cv2.warpAffine(own, matrix, rim.shape) > 0.5
         cover = cv2.dilate(mask.view(np.uint8), np.ones((7, 7), np.uint8))
@@ -108,7 +110,7 @@ def drawn(rng: Rng, nuclei: bool = True) -> Scene:
     labels, signal = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
     # The paper's image model: even discs, some barely visible, on white noise.
     plain = rng.random() < (0.4 if nuclei else 0.1)
-    noise = rng.uniform(0.2, 0.6) if plain else np.exp(rng.uniform(np.log(0.02), np.log(0.45)))
+    noise = rng.uniform(0.2, 0.6) if plain else np.exp(rng.uniform(np.log(0.01), np.log(0.45)))
     strength = noise * rng.uniform(1, 3.5) if plain else max(4 * noise, rng.uniform(0.3, 3))
     spread, enlarged = 0.03 if plain else rng.uniform(0, 0.2), rng.choice([0, 0.1, 0.4])
     y = x = last = 0.0
@@ -223,6 +225,11 @@ def scene_source(frames: Collection, rng: Rng) -> Callable[[], Scene]:
     def one_of(scenes: list[Scene], spread: float) -> Callable[[], Scene]:
         return lambda: altered(scenes[rng.integers(len(scenes))], rng, spread)
 
+    def drawing(nuclei: bool) -> Callable[[], Scene]:
+        return lambda: (
+            altered(drawn(rng, nuclei), rng, 0.05) if rng.random() < 0.3 else drawn(rng, nuclei)
+        )
+
     makers, shares = zip(
         (one_of(real, 0.1), 0.43),
         (one_of(enlarged, 0.08), 0.16),
@@ -230,8 +237,8 @@ def scene_source(frames: Collection, rng: Rng) -> Callable[[], Scene]:
         (one_of(varied, 0.2), 0.06),
         (one_of(cornea, 0.25), 0.02),
         (one_of(tissue, 0.1), 0.02),
-        (lambda: drawn(rng), 0.12),
-        (lambda: drawn(rng, nuclei=False), 0.08),
+        (drawing(nuclei=True), 0.12),
+        (drawing(nuclei=False), 0.08),
         strict=True,
     )
     return lambda: makers[rng.choice(len(makers), p=shares)]()

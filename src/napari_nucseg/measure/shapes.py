@@ -47,7 +47,7 @@ def object_shapes(labels: np.ndarray, count: int, pixel_aspect: float = 1.0) -> 
 
     `pixel_aspect`, a pixel's height over its width, corrects the eccentricity.
     """
-    return run_shapes(row_runs(np.require(labels, np.int32, "CW")), count, pixel_aspect)
+    return run_shapes(row_runs(np.require(labels, np.int32, ["C", "W"])), count, pixel_aspect)
 
 
 def run_shapes(runs: np.ndarray, count: int, pixel_aspect: float = 1.0) -> Shapes:
@@ -69,7 +69,7 @@ def run_shapes(runs: np.ndarray, count: int, pixel_aspect: float = 1.0) -> Shape
 
 def solidity(labels: np.ndarray, shapes: Shapes) -> np.ndarray:
     """Each object's area over the number of pixels in its convex hull."""
-    hulls = _hull_areas(np.require(labels, np.int32, "CW"), shapes.bbox)
+    hulls = _hull_areas(np.require(labels, np.int32, ["C", "W"]), shapes.bbox)
     return shapes.area / np.maximum(hulls, 1)
 
 
@@ -109,12 +109,12 @@ def _statistics(
 ) -> Intensities:
     # Fixed types, so that the loop is compiled once.
     columns = _band_statistics(
-        np.require(image, np.float32, "CW"),
-        np.require(labels, np.int32, "CW"),
+        np.require(image, np.float32, ["C", "W"]),
+        np.require(labels, np.int32, ["C", "W"]),
         shapes.bbox,
         outer.astype(np.int64),
         inner.astype(np.int64),
-        np.ones((0, 0), bool) if where is None else np.require(where, bool, "CW"),
+        np.ones((0, 0), bool) if where is None else np.require(where, bool, ["C", "W"]),
     )
     return Intensities(*columns)
 

@@ -33,7 +33,7 @@ def find_candidates(
 
 
 def seeds(times: np.ndarray, unfired: int) -> np.ndarray:
-    """The regional minima of the time matrix, with `unfired` for the time of pixels that never fire."""
+    """The regional minima of the time matrix, where `unfired` is the time of silent pixels."""
     levels = times + np.uint8(unfired) * (times == 0)
     # The last level is a minimum only of a blank plane.
     lowest = (cv2.erode(levels, np.ones((3, 3), np.uint8)) == levels) & (levels < levels.max())
@@ -59,7 +59,7 @@ def grow_within_limits(mask: np.ndarray, times: np.ndarray, settings: NucleiSett
 def grow_apart(labels: np.ndarray, times: np.ndarray) -> None:
     """Grow labelled seeds in place over each pulse in turn. Seeds that meet stay apart."""
     height, width = labels.shape
-    queue = np.empty((np.count_nonzero(times), 2), np.int32)
+    queue = np.empty((np.count_nonzero(times), 2), np.int64)
     size = 0
     for y in range(height):
         for x in range(width):
@@ -69,7 +69,7 @@ def grow_apart(labels: np.ndarray, times: np.ndarray) -> None:
     for pulse in range(1, times.max() + 1):
         head = waiting = 0
         while head < size:
-            y, x = np.int64(queue[head, 0]), np.int64(queue[head, 1])
+            y, x = queue[head, 0], queue[head, 1]
             head += 1
             blocked = False
             for v, u in ((y - 1, x), (y, x - 1), (y, x + 1), (y + 1, x)):

@@ -79,7 +79,7 @@ def paint(runs: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> np.nd
 
 
 def _connected_runs(mask: np.ndarray, connectivity: int) -> tuple[np.ndarray, int]:
-    runs = row_runs(np.require(mask, bool, "CW").view(np.uint8))
+    runs = row_runs(np.require(mask, bool, ["C", "W"]).view(np.uint8))
     return runs, _connect(runs, int(connectivity == 8))
 
 

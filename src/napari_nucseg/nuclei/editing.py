@@ -69,7 +69,7 @@ def split_object(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
 def _relief(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
     """High deep inside the mask, and where the image looks most like the mask's middle."""
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
-    sigma = max(float(depth.max()) / 4, 0.5)
+    sigma = max(float(depth.max()) / 6, 0.5)
     smooth = cv2.GaussianBlur(image, (0, 0), sigma)
     # Nuclei may be bright or dark.
     sign = 1 if np.average(smooth, weights=depth) >= smooth[mask].mean() else -1

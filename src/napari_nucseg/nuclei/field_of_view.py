@@ -48,8 +48,8 @@ def _banner_height(plane: np.ndarray, span: float) -> int:
     # JPEG leaves ripples around text.
     plain = (np.abs(band - np.median(band[:3])) <= span / 100).mean(axis=1)
     ends = np.flatnonzero((plain[:-1] > 0.9) & (plain[1:] < 0.4)) + 1
-    ends = [end for end in ends if plain[:end].mean() > 0.6 and plain[end:].mean() < 0.4]
-    return int(ends[-1]) if ends else 0
+    banners = (int(end) for end in ends if plain[:end].mean() > 0.6 and plain[end:].mean() < 0.4)
+    return max(banners, default=0)
 
 
 def _remove_flat_surround(

@@ -17,20 +17,19 @@ def time_matrix(
     stimulus
         S, from 0 to 1.
     f, g, h
-        The decay of the internal activity U, the factor on the threshold E, and E's rise on a pulse.
+        The decay of the activity U, the factor on the threshold E, and its rise on a pulse.
     linking
         The weight in W of a side neighbour. A corner has half.
     iterations
         The number of steps.
     """
-    constants = (np.float32(value) for value in (f, g, h, linking / 2))
-    return _run(np.require(stimulus, np.float32, "CW"), *constants, iterations)
+    constants = np.array([f, g, h, linking / 2], np.float32)
+    return _run(np.require(stimulus, np.float32, ["C", "W"]), constants, iterations)
 
 
 @numba.njit(nogil=True, cache=True)
-def _run(
-    stimulus: np.ndarray, f: float, g: float, h: float, corner: float, iterations: int
-) -> np.ndarray:
+def _run(stimulus: np.ndarray, constants: np.ndarray, iterations: int) -> np.ndarray:
+    f, g, h, corner = constants
     height, width = stimulus.shape
     activity = np.zeros((height, width), np.float32)
     threshold = np.zeros((height, width), np.float32)

@@ -29,10 +29,11 @@ _PAPER: dict[str, float] = {
     "filter_min_area": 30,
     "growth_area": 220,
 }
+# With g below 1 the threshold sinks, and pulses 2 to 7 sweep the stimulus from 0.9 down to 0.25.
 _ADAPTIVE = _PAPER | {
     "f": 0.2,
-    "g": 0.8,
-    "h": 0.95,
+    "g": 0.76,
+    "h": 1.2,
     "iterations": 7,
     "min_area": 12,
     "max_area": 2_000,

@@ -9,6 +9,7 @@ from ..measure.shapes import object_shapes
 from .components import bounding_box, widened
 from .field_of_view import field_of_view
 from .intensity import checked_plane
+from .model import NucleiModel
 from .pipeline import segment_plane
 from .settings import NUCLEUS_PIXEL_LIMITS, WORKING_DIAMETER, NucleiSettings
 
@@ -16,7 +17,9 @@ SAMPLE = 50
 """The side of the part that is examined at each size, in nucleus diameters."""
 
 
-def estimate_nucleus_size(plane: ArrayLike, dark_nuclei: bool = False) -> float:
+def estimate_nucleus_size(
+    plane: ArrayLike, dark_nuclei: bool = False, model: NucleiModel | None = None
+) -> float:
     """The median diameter of a plane's nuclei, in pixels.
 
     The adaptive method tries sizes an octave apart. The size at which it is surest of most nuclei
@@ -26,16 +29,18 @@ def estimate_nucleus_size(plane: ArrayLike, dark_nuclei: bool = False) -> float:
     field = field_of_view(plane, NucleiSettings(dark_nuclei=dark_nuclei))
     sizes = WORKING_DIAMETER * 2.0 ** np.arange(-1, 6)
     sizes = sizes[sizes < min(plane.shape)] if field.any() else sizes[:0]
-    trials = [_trial(plane, field, size, dark_nuclei) for size in sizes]
+    trials = [_trial(plane, field, size, dark_nuclei, model) for size in sizes]
     evidence, size = max(trials, default=(0, 0))
     if not evidence:
         raise NucsegError("No nuclei were found at any size. Try another plane, or dark nuclei.")
     for _ in range(2):
-        size = _trial(plane, field, size, dark_nuclei)[1]
+        size = _trial(plane, field, size, dark_nuclei, model)[1]
     return size
 
 
-def _trial(plane: np.ndarray, field: np.ndarray, size: float, dark: bool) -> tuple[float, float]:
+def _trial(
+    plane: np.ndarray, field: np.ndarray, size: float, dark: bool, model: NucleiModel | None
+) -> tuple[float, float]:
     """How much speaks for nuclei near this size, and their median diameter."""
     box = bounding_box(field)
     reach = round(SAMPLE * size / 2)
@@ -43,13 +48,14 @@ def _trial(plane: np.ndarray, field: np.ndarray, size: float, dark: bool) -> tup
     if max(sample.shape) > 2 * reach:
         y, x = _busiest(sample, size)
         sample = sample[widened(np.s_[y:y, x:x], (reach, reach), sample.shape)]
-    found = segment_plane(sample, NucleiSettings(nucleus_size=size, dark_nuclei=dark))
+    found = segment_plane(sample, NucleiSettings(nucleus_size=size, dark_nuclei=dark), model)
     areas = object_shapes(found.labels, len(found.scores) - 1).area
     if not areas.any():
         return 0.0, size
     diameters, scores = 2 * np.sqrt(areas[areas > 0] / np.pi), found.scores[1:][areas > 0]
-    # Area alone would favour a few clumps, and number alone the specks within nuclei.
-    evidence = (scores**4 * diameters**1.5).sum() / sample.size
+    # Area would favour clumps, and number the specks within nuclei. A lone object proves little.
+    sure = scores**4
+    evidence = (sure * diameters).sum() / sample.size * sure.sum() / (sure.sum() + 3)
     return float(evidence), float(np.clip(np.median(diameters), *NUCLEUS_PIXEL_LIMITS))
 
 

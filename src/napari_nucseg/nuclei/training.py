@@ -196,7 +196,7 @@ def _refit(old: ObjectFilter, table: np.ndarray, seed: int) -> ObjectFilter:
         np.vstack([features, features]),
         np.repeat([True, False], len(table)),
         weights=np.concatenate([chance, 1 - chance]),
-        penalty=0.5,
+        penalty=2,
         seed=seed,
     )
 

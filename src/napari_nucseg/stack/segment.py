@@ -54,14 +54,14 @@ def segment_nuclei(
     chosen = NucleiSettings.from_dict(settings)
     model_for(chosen, model)
     lazy = "dask.array" in sys.modules and isinstance(image, sys.modules["dask.array"].Array)
-    data = image if lazy else np.asarray(image)
+    data: Any = image if lazy else np.asarray(image)
     if channel_axis is not None:
         data = to_grey(data, channel_axis)
     check_dimensions(data.shape)
     stack = data if data.ndim == 3 else data[None]
     # A lone plane's full scale is found as it is segmented, which spares reading it twice.
     chosen = with_full_scale(chosen, stack) if len(stack) > 1 else chosen
-    shared = {"settings": chosen, "model": model, "shape": data.shape}
+    shared: dict[str, Any] = {"settings": chosen, "model": model, "shape": data.shape}
     if lazy:
         meta = np.empty((0, 0, 0), id_dtype(data.shape))
         labels = stack.rechunk((1, -1, -1)).map_blocks(_label_block, meta=meta, **shared)

@@ -1,0 +1,97 @@
+"""The accuracy that the manual quotes. Real frames are scored with models that never saw them."""
+
+from pathlib import Path
+
+import cv2
+import imageio.v3 as iio
+import numpy as np
+import pytest
+
+from napari_nucseg import NucleiSettings, load_model, segment_nuclei
+from napari_nucseg.measure.scores import compare, overlaps, scores
+from napari_nucseg.nuclei.pipeline import segment_plane
+from napari_nucseg.nuclei.simulate import image_model, simulate_stack, smooth_noise, tissue_frame
+from napari_nucseg.nuclei.size import estimate_nucleus_size
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model(Path(__file__).parents[2] / "benchmarks" / "adaptive_held_out.npz")
+
+
+def read(folder, labels="labels", pattern="*"):
+    paths = sorted((folder / "images").glob(pattern))
+    return [(iio.imread(path), iio.imread(folder / labels / path.name)) for path in paths]
+
+
+def score(frames, **settings):
+    return scores(compare(segment_nuclei(image, **settings), truth) for image, truth in frames)
+
+
+def test_paper_candidates_hold_the_published_objects(data):
+    for image, published in read(data / "rcm/train", "published_output"):
+        pairs = overlaps(segment_plane(image, NucleiSettings(method="paper")).candidates, published)
+        assert (pairs.iou >= 0.9).sum() == len(pairs.references)
+
+
+def test_paper_method_gives_the_published_table(data):
+    false = 0
+    for depth, hits in {"7.93": 229, "23.78": 412, "39.63": 471, "63.40": 552}.items():
+        found = score(read(data / "rcm/test", pattern=f"*_{depth}um.png"), method="paper")
+        assert found["hits"] == pytest.approx(hits, rel=0.05)
+        false += found["false_objects"]
+    assert false <= 1.1 * 311
+
+
+def test_adaptive_method_on_the_test_frames(data, model):
+    found = score(read(data / "rcm/test"), model=model)
+    assert found["f1"] >= 0.87 and found["dice"] >= 0.81 and found["ncr_error"] < 0.08
+
+
+def test_adaptive_method_on_another_microscope(data, model):
+    frames = read(data / "other_nuclei/dsb2018_small")[1::2]
+    assert score(frames, model=model, nucleus_size=14)["f1"] >= 0.8
+
+
+def test_simulated_tissue():
+    assert score(zip(*simulate_stack(planes=4, size=256, seed=5), strict=True))["f1"] > 0.9
+
+
+@pytest.mark.parametrize("method", ["adaptive", "paper"])
+@pytest.mark.parametrize(("height", "width"), [(0.3, 0.3), (1, 1), (1, 0.5)])
+def test_other_pixel_sizes(method, height, width):
+    image, truth = image_model(2.6, size=300, count=60)
+    size = round(225 / width), round(225 / height)
+    image = cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
+    truth = cv2.resize(truth, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    found = score([(image, truth)], method=method, pixel_size=width, pixel_aspect=height / width)
+    assert found["f1"] > (0.95 if method == "adaptive" else 0.75)
+
+
+def test_enlarged_nuclei_are_found_whole():
+    image, truth = tissue_frame(np.ones((500, 500), bool), 0.5, np.random.default_rng(3), 0.2)
+    pairs = overlaps(segment_nuclei(image), truth * (np.bincount(truth.ravel()) > 250)[truth])
+    assert (pairs.iou > 0.7).sum() >= 0.9 * len(pairs.references) > 20
+
+
+def test_touching_nuclei_are_split():
+    y, x = np.ogrid[:64, :64]
+    pair = (np.hypot(y - 30, x - 25) < 5.6) | (np.hypot(y - 32, x - 35) < 5.6)
+    labels = segment_nuclei(40 + 120 * pair + np.random.default_rng(0).normal(0, 8, pair.shape))
+    assert sorted({labels[30, 25], labels[32, 35], 0}) == np.unique(labels).tolist()
+    assert labels[30, 25] != labels[32, 35]
+
+
+@pytest.mark.parametrize("grain", [0.2, 0.8, 1.5])
+def test_speckle_holds_next_to_no_nuclei(grain):
+    rng = np.random.default_rng(11)
+    speckle = sum(smooth_noise((1000, 1000), grain, rng) ** 2 for _ in range(2))
+    assert len(np.unique(segment_nuclei((30 * speckle).clip(0, 255)))) - 1 <= 5
+
+
+@pytest.mark.parametrize("zoom", [0.7, 1, 3])
+@pytest.mark.parametrize("dark", [False, True])
+def test_nucleus_size_is_estimated(zoom, dark):
+    image = cv2.resize(image_model(2.4, size=256, count=40)[0], None, fx=zoom, fy=zoom)
+    size = estimate_nucleus_size(255 - image if dark else image, dark)
+    assert size == pytest.approx(11.1 * zoom, rel=0.15)

@@ -1,0 +1,81 @@
+"""Each fast step against a plain version written from the paper."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import ndimage
+from skimage.morphology import local_minima
+
+from napari_nucseg.nuclei.candidates import grow_apart, seeds
+from napari_nucseg.nuclei.components import components, fill_holes, touching
+from napari_nucseg.nuclei.grid import Window
+from napari_nucseg.nuclei.scm import time_matrix
+from napari_nucseg.nuclei.settings import NucleiSettings
+
+SHAPES = array_shapes(min_dims=2, max_dims=2, max_side=14)
+MASKS = arrays(bool, SHAPES, fill=st.nothing())
+TIMES = arrays(np.uint8, SHAPES, elements=st.sampled_from([0, 2, 3, 4]), fill=st.nothing())
+
+
+@given(st.integers(0, 1000), st.sampled_from([0, 0.025, 0.25]), st.sampled_from([0.8, 1.078]))
+def test_time_matrix_follows_the_equations(seed, linking, g):
+    s = np.random.default_rng(seed).random((13, 40), np.float32)
+    weights = linking * np.array([[0.5, 1, 0.5], [1, 0, 1], [0.5, 1, 0.5]])
+    u = e = y = expected = np.zeros(s.shape)
+    for n in range(1, 7):
+        u = 0.928 * u + s * ndimage.convolve(y, weights, mode="constant") + s
+        y = (u > e).astype(float)
+        e = g * e + 1.4 * y
+        expected = np.where((expected == 0) & (y > 0) & (n > 1), n, expected)
+    found = time_matrix(s, f=0.928, g=g, h=1.4, linking=linking, iterations=6)
+    assert np.array_equal(found, expected)
+
+
+@given(MASKS, st.sampled_from([4, 8]))
+def test_components_agree_with_scipy(mask, connectivity):
+    structure = ndimage.generate_binary_structure(2, connectivity // 4)
+    expected, count = ndimage.label(mask, structure)
+    labels, found = components(mask, connectivity)
+    assert found == count and np.array_equal(labels, expected)
+    assert np.array_equal(fill_holes(mask), ndimage.binary_fill_holes(mask))
+    marks = np.eye(*mask.shape, dtype=bool)
+    assert np.array_equal(
+        touching(mask, marks, connectivity), mask & np.isin(expected, expected[marks])
+    )
+
+
+@given(TIMES)
+def test_seeds_are_regional_minima(times):
+    levels = np.where(times == 0, 4, times)
+    expected = local_minima(np.pad(levels, 1, constant_values=9))[1:-1, 1:-1]
+    assert np.array_equal(seeds(times, unfired=4), expected & (levels < levels.max()))
+
+
+@given(TIMES)
+def test_growth_fills_what_fired_and_keeps_seeds_apart(times):
+    start, _ = components(times == 2)
+    labels = start.copy()
+    grow_apart(labels, times)
+    assert np.array_equal(labels[start > 0], start[start > 0])
+    assert np.array_equal(labels > 0, touching(times > 0, start > 0, 4))
+
+
+def test_seeds_meet_at_the_latest_pulse():
+    labels = np.array([[1, 0, 0, 0, 0, 0, 2]], np.int32)
+    grow_apart(labels, np.array([[2, 3, 3, 3, 3, 5, 2]], np.uint8))
+    assert labels[0, :5].tolist() == [1] * 5
+
+
+@given(st.floats(4, 40), st.sampled_from([0.5, 1, 2]), st.integers(0, 20))
+def test_the_working_grid_keeps_objects_in_place(size, aspect, corner):
+    settings = NucleiSettings(nucleus_size=size, pixel_aspect=aspect, full_scale=255)
+    disc = np.hypot(*np.ogrid[-70:60, -65:65]) < 40
+    window = Window.over(np.s_[corner:130, corner:130], settings)
+    grey, _ = window.image(disc * np.uint8(255), np.ones(disc.shape, bool), settings)
+    back = window.to_plane((grey > 127).astype(np.int32))
+    assert ndimage.center_of_mass(back) == pytest.approx(
+        (70 - corner, 65 - corner), abs=0.2 + 0.2 / min(window.zoom)
+    )
+    assert back.sum() == pytest.approx(disc.sum(), rel=0.04)
