@@ -45,6 +45,21 @@ contributions:
     - id: napari-nucseg.real_stack
       title: Porcine mucosa
       python_name: napari_nucseg.viewer.samples:real_stack
+    - id: napari-nucseg.hippocampus
+      title: Hippocampus
+      python_name: napari_nucseg.viewer.hippocampus.widget:HippocampusWidget
+    - id: napari-nucseg.localize_hippocampus
+      title: Localize hippocampus
+      python_name: napari_nucseg.viewer.hippocampus.operations:localize
+    - id: napari-nucseg.segment_hippocampus
+      title: Segment hippocampus
+      python_name: napari_nucseg.viewer.hippocampus.operations:segment
+    - id: napari-nucseg.expand_hippocampus
+      title: Expand hippocampus
+      python_name: napari_nucseg.viewer.hippocampus.operations:expand
+    - id: napari-nucseg.synthetic_section
+      title: Synthetic hippocampus
+      python_name: napari_nucseg.viewer.hippocampus.layer:synthetic_sample
   widgets:
     - {command: napari-nucseg.segment, display_name: Segment nuclei}
     - {command: napari-nucseg.correct, display_name: Correct and save}
@@ -53,12 +68,17 @@ contributions:
     - {command: napari-nucseg.batch, display_name: Batch}
     - {command: napari-nucseg.scm, display_name: SCM alone}
     - {command: napari-nucseg.ann, display_name: ANN filter alone}
+    - {command: napari-nucseg.hippocampus, display_name: Hippocampus}
   menus:
     napari/layers/segment:
       - command: napari-nucseg.segment
       - command: napari-nucseg.scm
       - command: napari-nucseg.ann
       - command: napari-nucseg.batch
+      - command: napari-nucseg.hippocampus
+      - command: napari-nucseg.localize_hippocampus
+      - command: napari-nucseg.segment_hippocampus
+      - command: napari-nucseg.expand_hippocampus
     napari/layers/annotate:
       - command: napari-nucseg.correct
     napari/layers/measure:
@@ -87,3 +107,4 @@ contributions:
     - {key: epithelium, display_name: Simulated epithelium (stack), command: napari-nucseg.simulated_stack}
     - {key: image_model, display_name: Image model of Harris et al., command: napari-nucseg.image_model}
     - {key: mucosa, display_name: Porcine mucosa (download), command: napari-nucseg.real_stack}
+    - {key: section, display_name: Synthetic hippocampus, command: napari-nucseg.synthetic_section}

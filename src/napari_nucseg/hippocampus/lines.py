@@ -90,7 +90,7 @@ def draw_paths(lines: Iterable[Line], shape: tuple[int, ...], width: int) -> np.
 
 
 def points_of(lines: Iterable[Line]) -> np.ndarray:
-    return np.concatenate([line.points for line in lines])
+    return np.concatenate([np.empty((0, 2)), *(line.points for line in lines)])
 
 
 def centre_line(mask: np.ndarray, layer: int) -> Line:

@@ -1,0 +1,128 @@
+"""The job behind `nucseg hippocampus`."""
+
+import dataclasses
+import math
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import dask
+import pandas as pd
+
+from ..errors import NucsegError
+from ..hippocampus.model import HippocampusModel
+from ..hippocampus.settings import HippocampusSettings
+from ..io import read_sections
+from ..io.analysis import SUFFIX, read_analysis
+from ..io.section_results import recipe, write_section_results
+from ..io.tables import write_csv
+from ..stack.section_measuring import SectionReport, report_section, report_sections
+from ..stack.section_method import SectionMethod
+from ..stack.store import LabelStore
+from .job import Plan, Result
+
+TABLE = "hippocampus.csv"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SectionsJob:
+    """Segment and measure sections. A saved analysis is measured as it is, with its corrections.
+
+    Parameters
+    ----------
+    given
+        Values of `HippocampusSettings` that hold for every input.
+    stored
+        Those of a settings file. Its pixel size serves only where a section has none.
+    """
+
+    given: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    stored: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    model: HippocampusModel | None = None
+    channel: int | None = None
+    kind = "hippocampus"
+
+    def plans(self, path: Path) -> list[Plan]:
+        if path.suffix.lower() == SUFFIX:
+            return [_analysis_plan(path)]
+        method, token = self.method(path), uuid.uuid4().hex
+        names = method.image.names
+        shared = dask.delayed(_Work(self, path, token), name=f"sections-{token}", traverse=False)
+        report = dask.delayed(_report, name="section")
+        tasks = [report(shared, z, dask_key_name=f"section-{token}-{z}") for z in range(len(names))]
+
+        def write(folder: Path, results: Iterator[Any]) -> list[str]:
+            problems: list[str] = []
+            # Opened anew, since holding a file open for each of many inputs would run out of them.
+            write_section_results(folder, _flagged(results, names, problems), self.method(path))
+            return problems
+
+        made_by = recipe(method) | {"pixel_sizes": list(method.image.pixel_sizes)}
+        part = "" if self.channel is None else f"_channel{self.channel}"
+        pixels = math.prod(method.shape[-2:])
+        return [Plan(path, method.image.name + part, made_by, tasks, pixels, write, part)]
+
+    def summarise(self, results: Sequence[Result], out: Path) -> None:
+        tables = []
+        for result in results:
+            # Names as text, so that a section called 007 or NA stays so.
+            table = pd.read_csv(result.folder / "layers.csv", converters={"section": str})
+            table.insert(0, "folder", result.folder.name)
+            tables.append(table)
+        write_csv(pd.concat(tables, ignore_index=True), out / TABLE, encoding="utf-8-sig")
+
+    def method(self, path: Path) -> SectionMethod:
+        sections = read_sections(path, channel=self.channel)
+        sizes = tuple(size or self.stored.get("pixel_size") for size in sections.pixel_sizes)
+        settings = HippocampusSettings.from_dict({**self.stored, "pixel_size": None, **self.given})
+        return SectionMethod(dataclasses.replace(sections, pixel_sizes=sizes), settings, self.model)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Work:
+    """What a worker needs for any section of one input. It holds no pixels."""
+
+    job: SectionsJob
+    path: Path
+    token: str
+    """Keeps a worker that outlives a run from reading a changed file as it was."""
+
+
+@lru_cache(maxsize=4)
+def _opened(work: _Work) -> SectionMethod:
+    return work.job.method(work.path)
+
+
+def _report(work: _Work, z: int) -> SectionReport | NucsegError:
+    try:
+        return report_section(LabelStore(_opened(work)), z)
+    except NucsegError as error:
+        return error
+
+
+def _flagged(
+    results: Iterator[Any], names: Sequence[str], problems: list[str]
+) -> Iterator[SectionReport]:
+    """A section that failed gets a flagged row without numbers, and the others go on."""
+    for name, result in zip(names, results, strict=True):
+        if isinstance(result, NucsegError):
+            problems.append(f"Section {name}: {result}")
+            if len(problems) == len(names):
+                raise result
+            result = SectionReport.unreadable(name)
+        yield result
+
+
+def _analysis_plan(path: Path) -> Plan:
+    analysis = read_analysis(path)
+    if analysis.method.kind != SectionsJob.kind:
+        raise NucsegError(f"{path} is an analysis of nuclei, not of the hippocampus.")
+
+    def write(folder: Path, _: Iterator[Any]) -> list[str]:
+        reports = report_sections(analysis.store, lambda done, total: None)
+        write_section_results(folder, reports, analysis.method)
+        return []
+
+    return Plan(path, path.stem, recipe(analysis.method), [], 0, write)

@@ -1,0 +1,111 @@
+"""The measurements and scores of sections, as the widget and the batch both report them."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import NucsegError
+from ..hippocampus.localization import Progress
+from ..hippocampus.measurements import Row, measure_layers
+from ..hippocampus.scores import layer_scores
+from .runs import Runs
+from .section_method import SectionMethod, unpadded
+from .store import LabelStore
+
+PREVIEW_SIDE = 3000
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SectionReport:
+    """All that is written about one section. It is small enough to pass between machines."""
+
+    name: str
+    layers: list[Row]
+    profile: list[Row] = dataclasses.field(default_factory=list)
+    labels: Runs | None = None
+    """None if the section could not be read."""
+    preview: np.ndarray | None = None
+    """The image's every `preview_step`-th pixel."""
+    preview_step: int = 1
+    pixel_size: float | None = None
+
+    @classmethod
+    def unreadable(cls, name: str) -> "SectionReport":
+        return cls(name, [{"section": name, "status": "unreadable"}])
+
+
+def report_section(store: LabelStore, z: int) -> SectionReport:
+    """Segment a section if need be, and measure its labels with their corrections."""
+    method: Any = store.method
+    name, image = method.image.names[z], method.image.section(z)
+    outcome, pixel_size = method.outcome(z, pixels=image), method.pixel_size(z)
+    labels = unpadded(store.plane(z).labels.decode(), image)
+    measured = measure_layers(image, labels, dark_cells=outcome.dark_cells, pixel_size=pixel_size)
+    place = outcome.localization if outcome.found else None
+    about = {
+        "section": name,
+        "status": _status(store, method, z, labels),
+        "confidence": outcome.confidence,
+        "atlas_slice": place and place.atlas_slice,
+    }
+    # A hippocampus that was not found has no area, which is not an area of 0.
+    blank = {} if labels.any() else dict.fromkeys(measured.layers[0].keys() - {"layer"})
+    step = -(-max(labels.shape) // PREVIEW_SIDE)
+    return SectionReport(
+        name,
+        [about | row | blank for row in measured.layers],
+        [{"section": name} | row for row in measured.profile],
+        Runs.encode(labels),
+        image[::step, ::step].copy(),
+        step,
+        pixel_size,
+    )
+
+
+def report_sections(store: LabelStore, progress: Progress) -> Iterator[SectionReport]:
+    """Every section in turn. One that cannot be read is flagged, and spares the others."""
+    method: Any = store.method
+    for z, name in enumerate(method.image.names):
+        progress(z, store.planes)
+        if method.known_outcome(z) is None and not _readable(method, z):
+            yield SectionReport.unreadable(name)
+        else:
+            yield report_section(store, z)
+
+
+def score_sections(store: LabelStore, reference: Any, progress: Progress) -> pd.DataFrame:
+    """TP, FP and Dice of each section on which `reference` has labels, then their means."""
+    method: Any = store.method
+    if tuple(reference.shape) != store.shape:
+        raise NucsegError(
+            f"The labels have the shape {store.shape}, but the reference has {reference.shape}."
+        )
+    rows = []
+    for z, name in enumerate(method.image.names):
+        progress(z, store.planes)
+        wanted = np.asarray(reference[z] if len(store.shape) == 3 else reference)
+        if wanted.any():
+            rows.append({"section": name} | layer_scores(store.plane(z).labels.decode(), wanted))
+    if not rows:
+        raise NucsegError("The reference is empty. It must mark sp as 1 and sg as 2.")
+    return pd.DataFrame([*rows, {"section": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}])
+
+
+def _readable(method: SectionMethod, z: int) -> bool:
+    try:
+        method.image.section(z)
+    except NucsegError:
+        return False
+    return True
+
+
+def _status(store: LabelStore, method: SectionMethod, z: int, labels: np.ndarray) -> str:
+    guide, corrections = method.guide(z), store.corrections.get(z)
+    if corrections and corrections.edited:
+        return "corrected"
+    if not labels.any():
+        return "not segmented" if guide.stage == "localize" else "not found"
+    return "guided" if guide.accepted or guide.region or guide.slice_number else "found"

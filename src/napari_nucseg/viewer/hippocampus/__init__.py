@@ -1,0 +1,1 @@
+"""The hippocampus in napari: its widget, its layers, and its stages as layer operations."""

@@ -1,0 +1,177 @@
+"""The fitted points and the region as layers. Editing them guides the section in view."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from napari.layers import Points, Shapes
+from napari.utils.colormaps import DirectLabelColormap
+from qtpy.QtCore import QObject, Qt, QTimer
+
+from ...hippocampus.lines import Line, points_of
+from ...hippocampus.localization import Localization
+from ...hippocampus.section import Region
+from ...io.section_results import LAYER_COLOURS
+from ...stack.section_guide import Guide
+from ..analysis_layer import AnalysisLayer
+from ..live_layer import GEOMETRY, geometry
+
+SPACING = 130
+"""µm between points: few enough to drag, and enough to follow a bend."""
+COLOURS = {layer: np.r_[colour, 255] / 255 for layer, colour in LAYER_COLOURS.items()}
+
+
+def guide_layers(link: AnalysisLayer) -> "GuideLayers":
+    """Those of this analysis, made now if it has none."""
+    return link.findChild(GuideLayers) or GuideLayers(link)
+
+
+def shown_localization(link: AnalysisLayer) -> Localization | None:
+    """The fit on the section in view. One too poor to count shows only if the user asked for it."""
+    method = link.analysis.method
+    guide, outcome = method.guide(link.z), method.known_outcome(link.z)
+    if outcome is None:
+        return guide.accepted
+    return outcome.localization if outcome.found or guide != Guide() else None
+
+
+class GuideLayers(QObject):
+    def __init__(self, link: AnalysisLayer) -> None:
+        super().__init__(link)
+        self.link = link
+        self._shown: tuple[int, Localization | None, Region | None] = (-1, None, None)
+        self._lines: list[Line] = []
+        self._drawing = False
+        labels = link.layer
+        colours = {0: "transparent", None: "yellow"} | COLOURS
+        labels.colormap = DirectLabelColormap(color_dict=colours)
+        options = geometry(labels) | {"ndim": labels.ndim}
+        self.region = Shapes(name="region", edge_color="orange", face_color="#0000", **options)
+        self.points = Points(name="fitted points", border_color="white", **options)
+        link.changed.connect(self._follow)
+        link.listen(self.points.events.data, self._on_points)
+        link.listen(self.region.events.data, self._on_region)
+        for name in GEOMETRY:
+            link.listen(getattr(labels.events, name), self._follow_labels)
+        # Not at once: napari may be working through a list of layers to remove that has these.
+        link.removed.connect(self._remove, Qt.ConnectionType.QueuedConnection)
+        self.show(labels)
+        self._follow()
+
+    def show(self, selected: Any, mode: str | None = None) -> None:
+        """Add the layers, again if the user has removed them, and select one."""
+        layers = self.link.viewer.layers
+        layers.extend(layer for layer in (self.region, self.points) if layer not in layers)
+        layers.selection.active, selected.visible = selected, True
+        if mode:
+            selected.mode = mode
+
+    def _follow(self) -> None:
+        z, place = self.link.z, shown_localization(self.link)
+        region = self.link.analysis.method.guide(z).region or (place and place.region) or None
+        if (z, place, region) == self._shown:
+            return
+        self._drawing = True
+        try:
+            if (z, place) != self._shown[:2]:
+                self._draw_points(z, place)
+            self._draw_region(z, region)
+        finally:
+            self._shown, self._drawing = (z, place, region), False
+
+    def _draw_points(self, z: int, place: Localization | None) -> None:
+        step = SPACING / place.pixel_size if place else 1
+        self._lines = [line.spaced(step) for line in place.lines] if place else []
+        if place and place is self.link.analysis.method.guide(z).accepted:
+            self._lines = [
+                # Points that the user has placed stay where they were put.
+                fine if len(fine.points) < 2 * len(coarse.points) else coarse
+                for fine, coarse in zip(place.lines, self._lines, strict=True)
+            ]
+        self.points.selected_data = set()
+        self.points.data = self._on_plane(z, points_of(self._lines))
+        if self._lines:
+            self.points.size = self.points.current_size = 0.35 * step
+            self.points.face_color = [COLOURS[one.layer] for one in self._lines for _ in one.points]
+
+    def _draw_region(self, z: int, region: Region | None) -> None:
+        self.region.data = []
+        if region:
+            top, left, bottom, right = np.subtract(region, 0.5)
+            corners = np.array([(top, left), (top, right), (bottom, right), (bottom, left)])
+            width = self.region.current_edge_width = max(self.link.store.shape[-2:]) / 400
+            self.region.add_rectangles(self._on_plane(z, corners), edge_width=width)
+
+    def _on_plane(self, z: int, points: np.ndarray) -> np.ndarray:
+        return np.c_[np.full(len(points), z), points][:, -self.points.ndim :]
+
+    def _on_points(self, event: Any) -> None:
+        if self._drawing or event.action not in ("changed", "added", "removed"):
+            return
+        z, place, region = self._shown
+        points = np.array(self.points.data[:, -2:], float)
+        if place and self._lines:
+            lines = _edited(self._lines, points, event.action, event.data_indices)
+            accepted = dataclasses.replace(place, lines=tuple(lines))
+            if event.action == "changed":
+                # napari is still in the drag, and the layer already shows these points.
+                self._lines, self._shown = lines, (z, accepted, region)
+            guide = self.link.analysis.method.guide(z)
+            self._guide(z, dataclasses.replace(guide, accepted=accepted))
+
+    def _on_region(self, event: Any) -> None:
+        if self._drawing or event.action not in ("changed", "added", "removed"):
+            return
+        z, shapes = self._shown[0], self.region.data
+        guide, region = self.link.analysis.method.guide(z), None
+        if shapes:
+            region = Region.around(shapes[-1][:, -2:].round(3), -0.5, self.link.store.shape[-2:])
+        if region != self._shown[2]:
+            self._guide(z, Guide(guide.slice_number, region, stage=guide.stage))
+
+    def _guide(self, z: int, guide: Guide) -> None:
+        """Once napari has finished with the mouse event, since the layers will be drawn anew."""
+
+        def apply() -> None:
+            self.link.store.method = self.link.analysis.method.with_guide(z, guide)
+
+        QTimer.singleShot(0, apply)
+
+    def _follow_labels(self, event: Any) -> None:
+        for layer in (self.points, self.region):
+            setattr(layer, event.type, geometry(event.source)[event.type])
+
+    def _remove(self) -> None:
+        layers = self.link.viewer.layers
+        for layer in (self.points, self.region):
+            if layer in layers:
+                layers.remove(layer)
+
+
+def _edited(lines: list[Line], points: np.ndarray, action: str, indices: Any) -> list[Line]:
+    """`lines` after napari has moved, added or removed some of their points."""
+    owners = np.repeat(np.arange(len(lines)), [len(line.points) for line in lines])
+    widths = np.concatenate([line.widths for line in lines])
+    if action == "removed":
+        kept = np.delete(np.arange(len(owners)), list(indices))[: len(points)]
+        owners, widths = owners[kept], widths[kept]
+    points, added = points[: len(owners)], points[len(owners) :]
+    owners, widths = owners[: len(points)], widths[: len(points)]
+    for point in added:
+        nearest = int(np.linalg.norm(points - point, axis=1).argmin())
+        # Before or after its nearest neighbour, whichever makes the shorter line.
+        own = np.flatnonzero(owners == owners[nearest])
+        at = min(
+            (nearest, nearest + 1),
+            key=lambda at: _length(np.insert(points[own], at - own[0], point, axis=0)),
+        )
+        points = np.insert(points, at, point, axis=0)
+        owners, widths = (np.insert(array, at, array[nearest]) for array in (owners, widths))
+    parts = [
+        Line(one.layer, points[owners == i], widths[owners == i]) for i, one in enumerate(lines)
+    ]
+    return [line for line in parts if len(line.points) > 1]
+
+
+def _length(points: np.ndarray) -> float:
+    return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())

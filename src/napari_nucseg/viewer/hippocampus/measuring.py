@@ -1,0 +1,148 @@
+"""The part of the Hippocampus widget that measures, evaluates and exports."""
+
+from typing import Any
+
+import pandas as pd
+from magicgui.widgets import Container
+from napari.layers import Labels
+from napari.utils.notifications import show_info
+from qtpy.QtWidgets import QTabWidget
+
+from ...errors import NucsegError
+from ...hippocampus.lines import LAYER_NAMES
+from ...io.references import read_reference
+from ...io.section_results import write_section_results
+from ...stack.section_measuring import (
+    SectionReport,
+    report_section,
+    report_sections,
+    score_sections,
+)
+from ..analysis_layer import holds_analysis
+from ..analysis_panel import AnalysisPanel
+from ..canvas import Canvas
+from ..exports import new_folder
+from ..forms import ask_open_path, ask_save_path, button, row
+from ..images import finest, suggested_path
+from ..jobs import Job, Latest, Progress
+from ..table_view import TableView
+from .guide_layers import COLOURS
+
+HEADINGS = {"_um2": " (µm²)", "_um": " (µm)", "_px2": " (px²)", "_px": " (px)", "_": " "}
+
+
+class Measuring(Container):
+    """The tables and the profile of the section in view follow its labels."""
+
+    def __init__(self, panel: AnalysisPanel) -> None:
+        self._panel: Any = panel
+        self._latest = Latest()
+        self._measured: tuple = ()
+        self.layers, self.scores = TableView(), TableView()
+        self.profile = Canvas(panel.viewer, rows=1, height=160)
+        self.tabs, pages = QTabWidget(), Container(labels=False)
+        for page, title in [
+            (self.layers, "Layers"),
+            (self.profile, "Profile"),
+            (self.scores, "Scores"),
+        ]:
+            self.tabs.addTab(page, title)
+        self.tabs.setFixedHeight(200)
+        pages.margins = (0, 0, 0, 0)
+        pages.native.layout().addWidget(self.tabs)
+        self.reference = panel.layer_choice(
+            lambda layer: isinstance(layer, Labels) and not holds_analysis(layer),
+            follow=False,
+            nothing="a file…",
+        )
+        self.evaluate_button = button(
+            "Evaluate", self.evaluate, "TP, FP and Dice against labels: 1 sp, 2 sg, 255 uncertain."
+        )
+        self.export_button = button(
+            "Export all sections…", self.export, "Labels, overlays and tables, with corrections."
+        )
+        self.jobs = panel.job_bar()
+        evaluation = row("Reference", self.reference, self.evaluate_button)
+        super().__init__(widgets=[pages, evaluation, self.export_button, self.jobs], labels=False)
+        self.margins = (0, 0, 0, 0)
+
+    def refresh(self) -> None:
+        link = self._panel.link
+        ready = link is not None and link.store.ready(link.z)
+        state = (link.analysis.method, link.store.corrections, link.z) if ready else ()
+        if state == self._measured:
+            return
+        if state[:2] != self._measured[:2]:
+            self.scores.show_table(pd.DataFrame())
+        self._measured = state
+        self._latest.forget()
+        self._show(None)
+        if ready:
+            store, z = link.store.snapshot(), link.z
+            self._latest.run(lambda: report_section(store, z), self._on_measured)
+
+    def forget(self) -> None:
+        self._latest.forget()
+
+    def evaluate(self) -> None:
+        store = self._panel.link.store.snapshot()
+        if self.reference.value:
+            reference = finest(self.reference.value)
+        elif path := ask_open_path("Open the reference labels"):
+            reference = read_reference(path, store.shape)
+        else:
+            return
+        self.jobs.run(
+            "Evaluating…", lambda progress: score_sections(store, reference, progress), self._scored
+        )
+
+    def export(self) -> None:
+        store = self._panel.link.store.snapshot()
+        suggestion = f"{suggested_path(store.method.image)} hippocampus"
+        if path := ask_save_path("Export to a new folder", suggestion, ""):
+
+            def write(progress: Progress) -> None:
+                with new_folder(path) as folder:
+                    write_section_results(folder, report_sections(store, progress), store.method)
+
+            self.jobs.run(f"Writing {path.name}…", write, lambda _: show_info(f"Wrote {path}"))
+
+    def _scored(self, table: pd.DataFrame) -> None:
+        names = {"tp": "TP", "fp": "FP", "dice_sp": "Dice sp", "dice_sg": "Dice sg"}
+        self.scores.show_table(table.round(3).rename(columns=names)[[*names.values(), "section"]])
+        self.tabs.setCurrentWidget(self.scores)
+
+    def _on_measured(self, job: Job[SectionReport]) -> None:
+        try:
+            self._show(job.result())
+        except NucsegError as error:
+            self.layers.show_table(pd.DataFrame({"problem": [str(error)]}))
+
+    def _show(self, report: SectionReport | None) -> None:
+        if report is None or not report.profile:
+            self.layers.show_table(pd.DataFrame())
+            self.profile.plot(None)
+            return
+        table = pd.DataFrame(report.layers).set_index("layer").iloc[:, 4:]
+        kind = table.pop("stain_measure").iloc[0]
+        table = table.rename(columns=_heading).T
+        self.layers.show_table(table.rename_axis("").reset_index())
+        self.layers.resizeColumnsToContents()
+        self.profile.plot(lambda axes: _plot_profile(axes[0], pd.DataFrame(report.profile), kind))
+
+
+def _heading(column: str) -> str:
+    for part, words in HEADINGS.items():
+        column = column.replace(part, words)
+    return column
+
+
+def _plot_profile(axes: Any, profile: pd.DataFrame, kind: str) -> None:
+    """The first piece of a layer, which is the dorsal one, is solid, and any others dotted."""
+    position = next(name for name in profile if name.startswith("position"))
+    for layer, name in LAYER_NAMES.items():
+        for piece, steps in profile[profile["layer"] == name].groupby("piece"):
+            style = {"label": name} if piece == 1 else {"linestyle": ":"}
+            axes.plot(steps[position], steps["stain"], color=COLOURS[layer], linewidth=1, **style)
+    axes.set(xlabel=f"{_heading(position)} from the dorsal end", ylabel=kind)
+    axes.legend(frameon=False)

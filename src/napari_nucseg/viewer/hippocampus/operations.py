@@ -1,0 +1,93 @@
+"""Localize, Segment and Expand: each runs the section in view up to one stage."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import napari
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+
+from ...errors import NucsegError
+from ...stack.section_guide import Guide
+from ...stack.section_method import SectionMethod
+from ..analysis_layer import AnalysisLayer, holds_analysis, live
+from ..jobs import Progress, reported, wait
+from ..live_layer import plane_in_view, unwrap
+from .guide_layers import guide_layers
+from .layer import add_method, sections_of
+
+BUSY = {
+    None: "Finding the hippocampus…",
+    "localize": "Fitting the models…",
+    "segment": "Segmenting…",
+    "expand": "Expanding…",
+}
+
+
+class Operation:
+    """One section taken to a stage, or with None through all. `work` runs in the background."""
+
+    def __init__(
+        self, viewer: ViewerModel, target: AnalysisLayer | Image, stage: str | None, **options: Any
+    ) -> None:
+        """`options` are the `settings` and `model` for an image that has no analysis yet."""
+        self.viewer, self.target = viewer, target
+        if isinstance(target, Image):
+            self.method = SectionMethod(sections_of(target), **options)
+            self.z = plane_in_view(viewer, target)
+        else:
+            self.method, self.z = target.analysis.method, target.z
+        self.guide = dataclasses.replace(self.method.guide(self.z), stage=stage)
+        if stage == "localize":
+            self.guide = dataclasses.replace(self.guide, accepted=None)
+        elif stage and self.method.guide(self.z) != Guide():
+            self._accept_what_is_shown()
+
+    def work(self, progress: Progress) -> None:
+        self.method.with_guide(self.z, self.guide).outcome(self.z, progress)
+        progress(1, 1)
+
+    def finish(self, _: None = None) -> None:
+        target = self.target
+        if not isinstance(target, Image):
+            # The settings, or another section's guide, may have changed in the meantime.
+            target.store.method = target.analysis.method.with_guide(self.z, self.guide)
+        elif target in self.viewer.layers:
+            add_method(self.viewer, self.method.with_guide(self.z, self.guide), target)
+
+    def _accept_what_is_shown(self) -> None:
+        """To go on from a poor fit that is on the screen is the user's own decision."""
+        outcome = self.method.known_outcome(self.z)
+        if outcome and not outcome.found:
+            self.guide = dataclasses.replace(self.guide, accepted=outcome.localization)
+
+
+def links_in(viewer: ViewerModel) -> list[AnalysisLayer]:
+    return [live(viewer, x) for x in list(viewer.layers) if holds_analysis(x, "hippocampus")]
+
+
+def link_of(viewer: ViewerModel, layer: Layer | None) -> AnalysisLayer | None:
+    """The analysis that this image, labels, points or region layer belongs to."""
+    for link in links_in(viewer):
+        guides = guide_layers(link)
+        if layer is not None and layer in (link.image, link.layer, guides.points, guides.region):
+            return link
+    return None
+
+
+def _menu_command(stage: str) -> Callable[..., None]:
+    @reported()
+    def run(viewer: napari.Viewer) -> None:
+        viewer = unwrap(viewer)
+        active = viewer.layers.selection.active
+        target = link_of(viewer, active) or active
+        if not isinstance(target, AnalysisLayer | Image):
+            raise NucsegError("Select the image of a section, or its hippocampus layer, first.")
+        operation = Operation(viewer, target, stage)
+        operation.finish(wait(operation.work, BUSY[stage]))
+
+    return run
+
+
+localize, segment, expand = map(_menu_command, ("localize", "segment", "expand"))

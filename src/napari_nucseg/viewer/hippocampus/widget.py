@@ -1,0 +1,194 @@
+"""The "Hippocampus" widget: one button for everything, and the means to step in."""
+
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import ComboBox, Container
+from napari.components import ViewerModel
+from napari.layers import Image
+
+from ...hippocampus.atlas import atlas_slice, atlas_slices
+from ...hippocampus.settings import HippocampusSettings
+from ...io.models import load_model
+from ...stack.section_guide import Guide
+from ..analysis_panel import AnalysisPanel
+from ..forms import Fold, ParameterForm, ask_open_path, button, column, confirm, narrow, note, row
+from ..jobs import reported
+from .atlas_view import AtlasView
+from .guide_layers import guide_layers, shown_localization
+from .measuring import Measuring
+from .operations import BUSY, Operation, link_of
+
+NO_IMAGE = "Drop a section or a folder of sections on the window, or try File ▸ Open Sample."
+NOT_FOUND = (
+    "Not found (confidence {:.2f}). The section must be sagittal, with its dorsal side up. "
+    "If there is a hippocampus, check the pixel size, draw its region, or paint it."
+)
+POOR_FIT = "This fit is poor (confidence {:.2f}). Drag the points, or press Segment to accept it."
+STAGE_HELP = {
+    "localize": "Choose the atlas slice and fit the models anew.",
+    "segment": "Outline the layers in windows round the points.",
+    "expand": "Follow the layers beyond the points.",
+}
+CORRECTING = "Paint sp as 1 and sg as 2. Save and retrain in the Correct and save widget."
+
+
+class HippocampusWidget(AnalysisPanel):
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.link: Any
+        self._settings, self._model = HippocampusSettings(), None
+        self.image = self.layer_choice(lambda layer: isinstance(layer, Image))
+        self.find_button = button(
+            "Find hippocampus", partial(self.run, None), "Localize, segment, expand and measure."
+        )
+        self.stage_buttons = {
+            stage: button(stage.capitalize(), partial(self.run, stage), tooltip)
+            for stage, tooltip in STAGE_HELP.items()
+        }
+        self.status = note()
+        self._build_guides()
+        self._build_settings()
+        self.measuring = Measuring(self)
+        self.start = column(self.find_button, row(*self.stage_buttons.values()))
+        self.results = column(self.guides, self.measuring, note(CORRECTING))
+        self.lay_out(
+            row("Image", self.image), self.start, self.jobs, self.status, self.results, self.fold
+        )
+        self.image.changed.connect(self._find_link)
+        layers = self.viewer.layers
+        for signal in (layers.events.inserted, layers.events.removed):
+            self.listen(signal, self._find_link)
+        self._find_link()
+
+    def _build_guides(self) -> None:
+        self.atlas, picture = AtlasView(), Container(labels=False)
+        picture.margins = (0, 0, 0, 0)
+        picture.native.layout().addWidget(self.atlas)
+        slices = [(_slice_name(one.number), one.number) for one in atlas_slices()]
+        self.slice = narrow(ComboBox(choices=[("automatic", 0), *slices]))
+        self.slice.changed.connect(self._on_slice)
+        self.region_button = button(
+            "Draw region", self.draw_region, "Drag a rectangle in which to look for it."
+        )
+        self.points_button = button(
+            "Drag points", self.drag_points, "Move, add or delete points. The labels follow."
+        )
+        self.reset_button = button(
+            "Reset…", self.reset, "Drop the slice, region and points that you set for this section."
+        )
+        tools = row(self.region_button, self.points_button, self.reset_button)
+        self.guides = column(picture, row("Atlas slice", self.slice), tools)
+
+    def _build_settings(self) -> None:
+        self.form = ParameterForm(HippocampusSettings, blank={"pixel_size": "from the image"})
+        self.form.edited.connect(self._on_setting)
+        self.load_model_button = button("Load model…", self.load_model, "A retrained forest.")
+        self.shipped_button = button("Use shipped model", partial(self._use_model, None))
+        self.fold = Fold("Settings", self.form, row(self.load_model_button, self.shipped_button))
+
+    def run(self, stage: str | None) -> None:
+        link = self.link
+        if stage == "localize" and link and not self._may_drop_points():
+            return
+        target, options = (
+            link or self.image.value,
+            {"settings": self._settings, "model": self._model},
+        )
+        operation = Operation(self.viewer, target, stage, **options)
+        self.jobs.run(BUSY[stage], operation.work, operation.finish)
+
+    def draw_region(self) -> None:
+        guides = guide_layers(self.link)
+        guides.show(guides.region, "add_rectangle")
+
+    def drag_points(self) -> None:
+        guides = guide_layers(self.link)
+        guides.show(guides.points, "select")
+
+    def reset(self) -> None:
+        if confirm("Drop the slice, region and points that you set for this section?"):
+            self._set_guide(Guide())
+
+    def load_model(self) -> None:
+        if path := ask_open_path("Load a model", "*.npz"):
+            self._use_model(load_model(path, "hippocampus"))
+
+    def refresh(self) -> None:
+        link = self.link
+        self.start.enabled = link is not None or self.image.value is not None
+        self.results.visible = link is not None
+        if link:
+            method = link.analysis.method
+            self._settings, self._model = method.settings, method.model
+            guide, place = method.guide(link.z), shown_localization(link)
+            with self.slice.changed.blocked():
+                self.slice.value = guide.slice_number or 0
+            self.reset_button.enabled = guide != Guide()
+            self.points_button.enabled = place is not None
+            self.atlas.show_place(place)
+        self.status.value = self._describe() if link else "" if self.start.enabled else NO_IMAGE
+        self.form.show_values(self._settings)
+        self.shipped_button.enabled = self._model is not None
+        self.measuring.refresh()
+
+    def close_down(self) -> None:
+        self.measuring.forget()
+        super().close_down()
+
+    def _describe(self) -> str:
+        link, z = self.link, self.link.z
+        method, place = link.analysis.method, shown_localization(link)
+        name = f"{method.image.names[z]}: " if link.store.planes > 1 else ""
+        if error := link.store.error(z):
+            return f"{name}{error}"
+        if (outcome := method.known_outcome(z)) is None:
+            return name + ("Reviewed." if link.reviewed else BUSY[None])
+        if place is None or not outcome.found:
+            return name + (POOR_FIT if place else NOT_FOUND).format(outcome.confidence)
+        size = method.pixel_size(z)
+        return (
+            f"{name}Found, with confidence {outcome.confidence:.2f}. "
+            f"Atlas slice {_slice_name(place.atlas_slice)}. "
+            f"{'Dark' if outcome.dark_cells else 'Bright'} cells, "
+            + (f"{size:g} µm a pixel." if size else "pixel size unknown.")
+            + (" It is reviewed, so its labels stay as they are." if link.reviewed else "")
+        )
+
+    def _may_drop_points(self) -> bool:
+        accepted = self.link.analysis.method.guide(self.link.z).accepted
+        return accepted is None or confirm("Fit the models anew, in place of your points?")
+
+    def _set_guide(self, guide: Guide) -> None:
+        self.jobs.cancel()
+        self.link.store.method = self.link.analysis.method.with_guide(self.link.z, guide)
+
+    def _on_slice(self, number: int) -> None:
+        guide = self.link.analysis.method.guide(self.link.z)
+        if self._may_drop_points():
+            self._set_guide(Guide(number or None, guide.region, stage=guide.stage))
+        self.refresh()
+
+    def _on_setting(self, name: str, value: Any) -> None:
+        with reported():
+            self._settings = self._settings.replace(**{name: value})
+            if self.link:
+                self.link.store.method = self.link.analysis.method.with_settings(self._settings)
+        self.refresh()
+
+    def _use_model(self, model: Any) -> None:
+        self._model = model
+        if self.link:
+            self.link.store.method = self.link.analysis.method.with_model(model)
+        self.refresh()
+
+    def _find_link(self) -> None:
+        link = link_of(self.viewer, self.image.value)
+        if self.link and not link:
+            # One image's pixel size says nothing of the next.
+            self._settings = self._settings.replace(pixel_size=None)
+        self.bind(link)
+
+
+def _slice_name(number: int) -> str:
+    return f"{number}, {atlas_slice(number).lateral / 1000:.2f} mm lateral"

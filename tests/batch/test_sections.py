@@ -1,0 +1,61 @@
+import imageio.v3 as iio
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+from napari_nucseg.batch.runner import run_batch
+from napari_nucseg.batch.sections import SectionsJob
+from napari_nucseg.hippocampus import segment_hippocampus, synthetic_section
+from napari_nucseg.io import read_sections
+from napari_nucseg.io.analysis import write_analysis
+from napari_nucseg.stack.analysis import Analysis, State
+from napari_nucseg.stack.section_method import SectionMethod
+
+
+@pytest.fixture(scope="module")
+def image():
+    return synthetic_section(2, pixel_size=4.2)[0]
+
+
+def test_a_folder_gives_labels_overlays_and_one_table(image, tmp_path):
+    (folder := tmp_path / "brain").mkdir()
+    iio.imwrite(folder / "007.png", image)
+    iio.imwrite(folder / "007.bmp", np.full((60, 80), 9, np.uint8))
+    (folder / "=broken.png").write_bytes(b"not a picture")
+    out = tmp_path / "out"
+    report = run_batch(SectionsJob({"pixel_size": 4.2}), [folder], out)
+    assert len(report.problems) == 1 and "broken" in report.problems[0]
+
+    table = pd.read_csv(out / "hippocampus.csv", dtype={"section": str})
+    assert table["section"].tolist() == ["007"] * 4 + ["'=broken"]
+    assert table["status"].tolist() == ["not found"] * 2 + ["found"] * 2 + ["unreadable"]
+    assert table["area_um2"].notna().tolist() == [False, False, True, True, False]
+    labels = tifffile.imread(out / "brain" / "labels" / "007_2.ome.tif")
+    assert np.array_equal(labels, segment_hippocampus(image, pixel_size=4.2).labels)
+    assert table["area_um2"][3] == pytest.approx(np.sum(labels == 2) * 4.2**2)
+    assert iio.imread(out / "brain" / "overlays" / "007.png").shape == (60, 80, 3)
+    assert set(pd.read_csv(out / "brain" / "profile.csv")["layer"]) == {"sp", "sg"}
+
+
+@pytest.mark.parametrize(
+    ("own", "given", "expected"), [(None, {}, 9), (4, {}, 4), (4, {"pixel_size": 5}, 5)]
+)
+def test_whose_pixel_size_counts(tmp_path, own, given, expected):
+    sizes = {"PhysicalSizeX": own, "PhysicalSizeY": own} if own else {}
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", np.zeros((20, 30), np.uint8), metadata=sizes)
+    assert SectionsJob(given, {"pixel_size": 9}).method(path).pixel_size(0) == expected
+
+
+def test_a_saved_analysis_is_measured_with_its_corrections_and_a_rerun_resumes(tmp_path):
+    iio.imwrite(tmp_path / "a.png", np.full((60, 80), 200, np.uint8))
+    analysis = Analysis(State(SectionMethod(read_sections(tmp_path / "a.png"))))
+    analysis.store.write(0, np.s_[20:30, 10:70], 1)
+    analysis.store.commit()
+    write_analysis(analysis.state, saved := tmp_path / "work.nucseg")
+    inputs, out = [saved, tmp_path / "a.png"], tmp_path / "out"
+    assert not run_batch(SectionsJob(), inputs, out).problems
+    table = pd.read_csv(out / "hippocampus.csv").set_index(["folder", "layer"])
+    assert table.loc[("work", "sp"), ["status", "area_px2"]].tolist() == ["corrected", 600]
+    assert (out / "a" / "labels.ome.tif").exists() and (out / "a" / "overlay.png").exists()
+    assert len(run_batch(SectionsJob(), inputs, out).already_done) == 2

@@ -1,0 +1,213 @@
+import threading
+
+import imageio.v3 as iio
+import numpy as np
+import pandas as pd
+import pytest
+from napari._app_model import get_app_model
+
+from napari_nucseg.hippocampus import forest, layer_scores, synthetic_section
+from napari_nucseg.io.analysis import read_analysis
+from napari_nucseg.stack import section_method
+from napari_nucseg.viewer import add_hippocampus
+from napari_nucseg.viewer.hippocampus.guide_layers import guide_layers
+
+
+@pytest.fixture(scope="module")
+def section():
+    return synthetic_section(2, pixel_size=4.2)
+
+
+@pytest.fixture
+def widget(viewer, user, section):
+    viewer.add_image(section[0], name="section", scale=(4.2, 4.2), units="um")
+    return user.dock("Hippocampus")
+
+
+@pytest.fixture
+def found(widget, user):
+    user.push(widget.find_button)
+    settle(user, widget)
+    return widget
+
+
+def settle(user, widget):
+    user.qtbot.wait(20)
+    user.until(
+        lambda: widget.link and not widget.jobs.job and widget.link.store.ready(widget.link.z)
+    )
+    user.qtbot.wait(20)
+
+
+def labels_of(widget):
+    return widget.link.store.labels(widget.link.z)
+
+
+def test_one_button_finds_shows_measures_and_evaluates(found, user, viewer, section):
+    assert [x.name for x in viewer.layers][1:] == ["section hippocampus", "region", "fitted points"]
+    user.until(lambda: len(found.measuring.layers.table) and user.sees(found.link.layer).any())
+    assert "Found" in found.status.value and "4.2 µm" in found.status.value
+    assert found.atlas.isVisible() and len(viewer.layers["region"].data) == 1
+    points = viewer.layers["fitted points"].data
+    assert np.mean(section[1][*np.rint(points).astype(int).T] > 0) > 0.85
+
+    def area():
+        table = found.measuring.layers.table
+        return table.set_index("").loc["area (µm²)", "sp"] if len(table) else None
+
+    before = area()
+    assert before == pytest.approx(np.sum(labels_of(found) == 1) * 4.2**2)
+    found.link.layer.data[:10, :10] = 1
+    user.until(lambda: area() == pytest.approx(before + 100 * 4.2**2))
+
+    found.measuring.reference.value = viewer.add_labels(section[1])
+    user.push(found.measuring.evaluate_button)
+    user.until(lambda: len(found.measuring.scores.table))
+    expected = layer_scores(labels_of(found), section[1])
+    assert found.measuring.scores.table["TP"][0] == pytest.approx(expected["tp"], abs=1e-3)
+
+
+def test_the_stages_run_one_by_one_from_the_layers_menu(widget, user, viewer):
+    def run(stage):
+        get_app_model().commands.execute_command(f"napari-nucseg.{stage}_hippocampus").result()
+        settle(user, widget)
+        return labels_of(widget)
+
+    assert not run("localize").any()
+    points = viewer.layers["fitted points"]
+    points.selected_data = set(range(3, len(points.data) - 3))
+    points.remove_selected()
+    points.data[2], points.data[3] = points.data[1] + 1, points.data[4] + 1
+    settle(user, widget)
+    segmented, expanded = run("segment"), run("expand")
+    assert 0 < np.count_nonzero(segmented) < 0.6 * np.count_nonzero(expanded)
+
+
+def test_dragged_points_move_the_labels_and_are_saved(found, user, viewer, tmp_path):
+    points = viewer.layers["fitted points"]
+    user.push(found.points_button)
+    top = int(points.data[:, 0].argmin())
+    start = points.data[top].copy()
+    goal = start - (40, 0)
+    assert not labels_of(found)[*goal.astype(int)]
+    user.drag(points, start, start - (1, 0), start - (20, 0), goal)
+    settle(user, found)
+    assert points.data[top] == pytest.approx(goal, abs=4)
+    assert labels_of(found)[*points.data[top].astype(int)] == 1
+
+    count, between = len(points.data), points.data[top - 2 : top].mean(axis=0) + 2
+    points.add(between)
+    settle(user, found)
+    assert len(points.data) == count + 1 and points.data[top - 1] == pytest.approx(between)
+
+    user.will_answer(False)
+    user.push(found.stage_buttons["localize"])
+    user.push(found.find_button)
+    settle(user, found)
+    assert points.data[top + 1] == pytest.approx(goal, abs=4)
+
+    viewer.layers.selection.active = found.link.layer
+    user.will_choose(tmp_path / "work.nucseg")
+    user.dock("Correct and save").save()
+    saved = labels_of(found)
+    assert np.array_equal(read_analysis(tmp_path / "work.nucseg").store.labels(0), saved)
+    viewer.layers.clear()
+    viewer.open(tmp_path / "work.nucseg", plugin="napari-nucseg")
+    settle(user, found)
+    assert guide_layers(found.link).points.data[top + 1] == pytest.approx(goal, abs=4)
+
+
+def test_a_drawn_region_and_a_chosen_slice_are_followed(viewer, user, section):
+    width = section[0].shape[1]
+    viewer.add_image(np.hstack([section[0]] * 2))
+    widget = user.dock("Hippocampus")
+    user.push(widget.find_button)
+    settle(user, widget)
+    viewer.reset_view()
+    for half in (1, 0):
+        user.push(widget.region_button)
+        corners = [
+            (20, half * width + 10),
+            (200, half * width + 200),
+            (480, (half + 1) * width - 10),
+        ]
+        user.drag(viewer.layers["region"], *corners)
+        settle(user, widget)
+        assert set(np.nonzero(labels_of(widget))[1] // width) == {half}
+        assert len(viewer.layers["region"].data) == 1
+    widget.slice.value = 150
+    settle(user, widget)
+    assert "Atlas slice 150" in widget.status.value
+    user.will_answer(True)
+    user.push(widget.reset_button)
+    assert not widget.link.analysis.method.guides and widget.slice.value == 0
+
+
+def test_a_folder_of_any_sizes_is_scrubbed_corrected_and_exported(viewer, user, section, tmp_path):
+    (folder := tmp_path / "sections").mkdir()
+    iio.imwrite(folder / "a.png", section[0][:, :600])
+    iio.imwrite(folder / "b.png", np.full((90, 700), 200, np.uint8))
+    viewer.open(folder, plugin="napari-nucseg")
+    user.go_to(0)
+    widget = user.dock("Hippocampus")
+    user.push(widget.find_button)
+    settle(user, widget)
+    assert widget.status.value.startswith("a: Found") and not labels_of(widget)[:, 600:].any()
+    user.go_to(1)
+    user.until(lambda: widget.status.value.startswith("b: Not found"))
+    assert not len(viewer.layers["fitted points"].data)
+
+    # Half of the stroke is on the padding below the section.
+    widget.link.layer.data[1, 80:100, 10:110] = 2
+    user.will_choose(tmp_path / "out")
+    user.push(widget.measuring.export_button)
+    user.until(lambda: (tmp_path / "out").exists())
+    table = pd.read_csv(tmp_path / "out" / "layers.csv").set_index(["section", "layer"])
+    assert table.loc[("b", "sg"), ["status", "area_px2"]].tolist() == ["corrected", 1000]
+    assert iio.imread(tmp_path / "out" / "overlays" / "a.png").shape == (500, 600, 3)
+
+
+def test_cancel_leaves_nothing_and_the_work_is_off_the_ui_thread(widget, user, viewer, monkeypatch):
+    gate, threads, localize = threading.Event(), [], section_method.localize
+
+    def held(*args, **options):
+        threads.append(threading.current_thread())
+        assert gate.wait(60)
+        return localize(*args, **options)
+
+    monkeypatch.setattr(section_method, "localize", held)
+    user.push(widget.find_button)
+    job = widget.jobs.job
+    user.until(lambda: threads)
+    user.push(widget.jobs.cancel_button)
+    gate.set()
+    user.until(job.done)
+    user.qtbot.wait(20)
+    assert threading.main_thread() not in threads and len(viewer.layers) == 1
+
+
+def test_corrections_outlive_settings_and_retrain_the_forest(viewer, user, section, monkeypatch):
+    monkeypatch.setattr(forest, "TREES", 10)
+    layer = add_hippocampus(viewer, viewer.add_image(section[0]))
+    widget, correct = user.dock("Hippocampus"), user.dock("Correct and save")
+    layer.data[:10, :10] = 2
+    widget.form.controls["method"].value = "paper"
+    settle(user, widget)
+    assert widget.link.analysis.method.settings.method == "paper"
+    assert (labels_of(widget)[:10, :10] == 2).all()
+    correct.reviewed.value = True
+    user.push(correct.train_button)
+    user.until(lambda: correct.training)
+    user.push(correct.keep_button)
+    assert len(widget.link.analysis.method.model.forest.roots) == 10
+    assert widget.shipped_button.enabled
+
+    viewer.layers.remove(layer)
+    user.until(lambda: len(viewer.layers) == 1)
+    assert widget.link is None
+
+
+def test_the_sample_has_its_true_layers(viewer):
+    truth, image = viewer.open_sample("napari-nucseg", "section")
+    assert image.rgb and truth.data.shape == (2000, 2500) and truth.data.max() == 2
+    assert list(truth.scale) == list(image.scale) == [1.05, 1.05]
