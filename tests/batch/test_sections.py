@@ -29,7 +29,7 @@ def test_a_folder_gives_labels_overlays_and_one_table(image, tmp_path):
 
     table = pd.read_csv(out / "hippocampus.csv", dtype={"section": str})
     assert table["section"].tolist() == ["007"] * 4 + ["'=broken"]
-    assert table["status"].tolist() == ["not found"] * 2 + ["found"] * 2 + ["unreadable"]
+    assert table["status"].tolist() == ["not found"] * 2 + ["found"] * 2 + ["failed"]
     assert table["area_um2"].notna().tolist() == [False, False, True, True, False]
     labels = tifffile.imread(out / "brain" / "labels" / "007_2.ome.tif")
     assert np.array_equal(labels, segment_hippocampus(image, pixel_size=4.2).labels)

@@ -27,6 +27,15 @@ def test_a_half_ring_has_its_known_size(radius, thickness):
     assert sg["area_um2"] == 0 and math.isnan(sg["mean_stain"])
 
 
+def test_a_closed_ring_and_a_fork_are_measured_in_full():
+    half, _ = half_ring(150, 12)
+    ring, fork = half | half[:, ::-1], np.zeros((300, 300), np.uint8)
+    fork[20:32, 20:280] = fork[20:232, 140:152] = 1
+    for labels, length in ((ring, 300 * np.pi), (fork, 460)):
+        sp, _ = measure_layers(np.ones(labels.shape), labels, dark_cells=True).layers
+        assert sp["length_px"] == pytest.approx(length, rel=0.05)
+
+
 @pytest.mark.parametrize("exposure", [1, 200])
 def test_stain_is_density_over_background_and_counts_unstained_stretches(exposure):
     labels, angle = half_ring(100, 14)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import ndimage, stats
 from skimage.feature import graycomatrix, graycoprops
 
 from napari_nucseg.hippocampus import Region, Section, synthetic_section
@@ -14,6 +14,7 @@ from napari_nucseg.hippocampus.deformable import PIXEL, band_contrast, fit_model
 from napari_nucseg.hippocampus.evolution import evolve
 from napari_nucseg.hippocampus.expansion import expand_windows
 from napari_nucseg.hippocampus.lines import Line, draw_bands, points_of
+from napari_nucseg.hippocampus.padding import fill_padding
 from napari_nucseg.hippocampus.registration import register
 from napari_nucseg.hippocampus.scores import points_on_layer
 from napari_nucseg.hippocampus.section import Grid
@@ -45,6 +46,17 @@ def test_registration_recovers_a_slice_and_its_placement(number, side):
     points = (points_of(chosen.dorsal) / TISSUE_PIXEL - 0.5) @ linear.T + shift
     region = best.region(tissue.shape)
     assert (points > region[:2]).all() and (points < region[2:]).all()
+
+
+@pytest.mark.parametrize("fill", [0, 255])
+def test_the_corners_of_a_turned_image_are_filled_but_glass_is_not(fill):
+    tissue = np.random.default_rng(0).uniform(100, 200, (200, 300)).astype(np.float32)
+    turned = ndimage.rotate(tissue, 20, order=1, cval=fill)
+    fill_padding(turned)
+    assert turned.min() >= 100 and turned.max() <= 200
+    section = np.where(np.pad(atlas_slice(141).tissue, 5), np.float32(150), np.float32(fill))
+    fill_padding(section)
+    assert section[0, 0] == fill
 
 
 def test_a_crop_is_not_registered(synthetic):

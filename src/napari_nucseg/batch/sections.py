@@ -111,7 +111,7 @@ def _flagged(
             problems.append(f"Section {name}: {result}")
             if len(problems) == len(names):
                 raise result
-            result = SectionReport.unreadable(name)
+            result = SectionReport.failed(name, result)
         yield result
 
 

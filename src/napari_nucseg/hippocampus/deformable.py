@@ -64,7 +64,7 @@ def band_contrast(grey: np.ndarray) -> np.ndarray:
             for reach in (-10, 10)
         ]
         contrasts.append(np.minimum(*sides) - mean)
-    contrast = np.array(contrasts)
+    contrast = np.array(contrasts, np.float32)
     # One very dark stretch must not outweigh the rest of the model.
     contrast /= np.abs(contrast) + 2 * np.median(np.abs(contrast[:, ::4, ::4])) + 0.005
     return np.broadcast_to(contrast, (2, *contrast.shape))

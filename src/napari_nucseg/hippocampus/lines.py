@@ -39,7 +39,8 @@ class Line:
 
     def within(self, shape: tuple[int, ...]) -> np.ndarray:
         """Whether each point lies in an image of `shape`."""
-        return ((self.points > -0.5) & (self.points < np.subtract(shape, 0.5))).all(axis=1)
+        y, x = self.points.T
+        return (y > -0.5) & (y < shape[0] - 0.5) & (x > -0.5) & (x < shape[1] - 0.5)
 
     def resampled(self, count: int) -> "Line":
         """The same line through `count` evenly spaced points."""

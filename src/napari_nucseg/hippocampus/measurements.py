@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from .lines import LAYER_NAMES, Line, centre_lines
+from .lines import LAYER_NAMES, Line, centre_lines, draw_bands
 from .scores import checked_labels
 from .section import Grid, Region, checked_image, to_grey
 from .snapping import values_at
@@ -115,7 +115,13 @@ def _courses(mask: np.ndarray, thickness: float) -> list[Line]:
     if thickness > 6:
         # A ragged edge would give the skeleton spurs.
         small = cv2.medianBlur(small, 5)
-    lines = [_to_tips(line, small).transformed(grid.to_image) for line in centre_lines(small, 1)]
+    lines = [_to_tips(line, small) for line in centre_lines(small, 1)]
+    # One path through a ring or a fork leaves out an arm.
+    wide = [Line(line.layer, line.points, 1.5 * line.widths + 3) for line in lines]
+    rest = small * (draw_bands(wide, small.shape) == 0)
+    arms = centre_lines(rest, min(thickness, _THICKNESS) ** 2)
+    lines += [_to_tips(arm, rest) for arm in arms if arm.length > 3 * arm.widths.mean()]
+    lines = [line.transformed(grid.to_image) for line in lines]
     lines = [line if line.points[0, 0] <= line.points[-1, 0] else line[::-1] for line in lines]
     return sorted(lines, key=lambda line: line.points[0, 0])
 

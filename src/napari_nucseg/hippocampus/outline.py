@@ -8,8 +8,10 @@ import numpy as np
 from .likelihood import NETWORK_PIXEL, layer_likelihood
 from .lines import LAYER_NAMES, Line, draw_bands, draw_paths
 from .section import WORKING_PIXEL, resize
-from .snapping import LEVEL, values_at
+from .snapping import values_at
 
+LEVEL = 0.3
+"""The likelihood at the outline. It is below a half since a missed pixel matters more."""
 _ZOOMS = (0.9, 1.1, 1.3)
 """The network is asked at several scales, since that of the image is only estimated."""
 _LARGEST_HOLE = 150
@@ -31,18 +33,23 @@ def outline_layers(likelihood: np.ndarray, lines: Sequence[Line]) -> np.ndarray:
     own width: an unstained stretch is still part of the layer.
     """
     shape = likelihood.shape[1:]
-    labels = (likelihood.sum(axis=0) > LEVEL) * (1 + (likelihood[1] > likelihood[0]).view(np.uint8))
+    likely = likelihood.sum(axis=0) > LEVEL
+    labels = likely * (1 + (likelihood[1] > likelihood[0]).view(np.uint8))
     bands = draw_bands((part for line in lines for part in _faint(line, likelihood)), shape)
-    labels = np.where(labels > 0, labels, bands)
-    paths = draw_paths(lines, shape, width=3)
-    outlined = np.zeros(shape, np.uint8)
+    return tidied(np.where(likely, labels, bands), lines)
+
+
+def tidied(labels: np.ndarray, lines: Sequence[Line]) -> np.ndarray:
+    """The pieces of `labels` that `lines` pass through, smoothed and without small holes."""
+    paths = draw_paths(lines, labels.shape, width=3)
+    tidy = np.zeros_like(labels)
     for layer in LAYER_NAMES:
         mask = cv2.medianBlur((labels == layer).view(np.uint8), 5)
         _, pieces = cv2.connectedComponents(mask)
         kept = np.isin(pieces, pieces[paths == layer]) & (mask > 0)
         _, gaps, stats, _ = cv2.connectedComponentsWithStats((~kept).view(np.uint8), connectivity=4)
-        outlined[kept | (stats[:, cv2.CC_STAT_AREA] < _LARGEST_HOLE)[gaps]] = layer
-    return outlined
+        tidy[kept | (stats[:, cv2.CC_STAT_AREA] < _LARGEST_HOLE)[gaps]] = layer
+    return tidy
 
 
 def _faint(line: Line, likelihood: np.ndarray) -> list[Line]:

@@ -9,7 +9,7 @@ from .expansion import expand_windows
 from .lines import points_of
 from .localization import Localization, Progress, localize
 from .model import HippocampusModel, shipped_model
-from .outline import mean_likelihood, outline_layers
+from .outline import mean_likelihood, outline_layers, tidied
 from .section import WORKING_PIXEL, Grid, Region, Section
 from .settings import HippocampusSettings
 from .texture import grey_levels, texture_features
@@ -98,7 +98,7 @@ def segment_layers(
 ) -> np.ndarray:
     """Stage 3: the image's labels within the windows round the fitted points."""
     work = _Workspace(section, localization, settings, model)
-    labels = segment_windows(work.lines, work.grid.shape, work.segmenter)
+    labels = work.segmented()
     return work.grid.place_labels(work.expanded(labels) if expand else labels, section.shape)
 
 
@@ -139,15 +139,20 @@ class _Workspace:
     ) -> None:
         self._settings, self._model = settings or HippocampusSettings(), model or shipped_model()
         self.grid = working_grid(section, localization)
-        self.lines = [line.transformed(self.grid.from_image) for line in localization.lines]
+        self._lines = [line.transformed(self.grid.from_image) for line in localization.lines]
         self._grey = section.sample(self.grid)
         self._likelihood = None
         if self._settings.method == "paper":
-            self.segmenter = otsu_segmenter(self._grey)
+            self._segmenter = otsu_segmenter(self._grey)
         else:
             self._likelihood = mean_likelihood(self._grey, self._model.network)
-            outlined = outline_layers(self._likelihood, self.lines)
-            self.segmenter = lambda layer, window: outlined[window.slices] == layer
+            outlined = outline_layers(self._likelihood, self._lines)
+            self._segmenter = lambda layer, window: outlined[window.slices] == layer
+
+    def segmented(self) -> np.ndarray:
+        labels = segment_windows(self._lines, self.grid.shape, self._segmenter)
+        # The windows' edges may have cut scraps off a branch.
+        return labels if self._likelihood is None else tidied(labels, self._lines)
 
     def expanded(self, labels: np.ndarray) -> np.ndarray:
         levels = grey_levels(self._grey)
@@ -159,4 +164,4 @@ class _Workspace:
             return votes > 0.5
 
         random = np.random.default_rng(self._settings.seed)
-        return expand_windows(labels, self.lines, self.segmenter, is_hippocampus, random)
+        return expand_windows(labels, self._lines, self._segmenter, is_hippocampus, random)

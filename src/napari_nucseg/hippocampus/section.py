@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ..errors import NucsegError
+from .padding import fill_padding
 
 WORKING_PIXEL = 5.25
 """µm: five of the paper's pixels. Thresholding, texture and expansion work at this size."""
@@ -104,6 +105,7 @@ class Section:
         finite = np.isfinite(grey)
         if not finite.all():
             grey[~finite] = np.median(grey[finite]) if finite.any() else 0
+        fill_padding(grey)
         grey = stretched(grey)
         dark = has_dark_cells(grey) if cells == "auto" else cells == "dark"
         return cls(grey if dark else 1 - grey, reduction, (height, width), dark)
@@ -111,9 +113,6 @@ class Section:
     @property
     def whole(self) -> Region:
         return Region(0, 0, *self.shape)
-
-    def inverted(self) -> "Section":
-        return dataclasses.replace(self, grey=1 - self.grey, dark_cells=not self.dark_cells)
 
     def snapped(self, region: Region) -> Region:
         """`region`, grown to whole pixels of `grey` so that sampling it shifts nothing."""

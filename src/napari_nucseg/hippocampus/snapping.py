@@ -10,7 +10,7 @@ import numpy as np
 from .lines import Line
 
 LEVEL = 0.4
-"""The likelihood at a layer's outline."""
+"""The least likelihood at which a point counts as on its layer."""
 _STEP = 4
 _LONGEST_GAP = 11
 """In points: about 450 µm. A layer is carried across a gap no longer than this."""
@@ -33,8 +33,11 @@ def snap(lines: list[Line], likelihood: np.ndarray) -> list[Line]:
 
 def values_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """`image` at (..., 2) points, interpolated, and 0 beyond its frame."""
-    where = np.atleast_2d(points)[..., ::-1].astype(np.float32).reshape(len(points), -1, 2)
-    return cv2.remap(image, where, None, cv2.INTER_LINEAR).reshape(points.shape[:-1])  # type: ignore[call-overload]
+    x, y = (
+        axis.reshape(len(points), -1).astype(np.float32)
+        for axis in np.moveaxis(points, -1, 0)[::-1]
+    )
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR).reshape(points.shape[:-1])
 
 
 def _across(line: Line, offsets: np.ndarray) -> np.ndarray:

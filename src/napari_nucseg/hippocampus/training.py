@@ -56,7 +56,7 @@ def train_hippocampus(
     settings, model = settings or HippocampusSettings(), model or shipped_model()
     random = np.random.default_rng(settings.seed)
     images = list(images)
-    samples = []
+    samples: list[tuple[np.ndarray, np.ndarray]] = []
     for image, known in zip(images, labels, strict=True):
         if progress:
             progress(len(samples), len(images) + 2)

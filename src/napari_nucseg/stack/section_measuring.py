@@ -26,15 +26,15 @@ class SectionReport:
     layers: list[Row]
     profile: list[Row] = dataclasses.field(default_factory=list)
     labels: Runs | None = None
-    """None if the section could not be read."""
+    """None if the section failed."""
     preview: np.ndarray | None = None
     """The image's every `preview_step`-th pixel."""
     preview_step: int = 1
     pixel_size: float | None = None
 
     @classmethod
-    def unreadable(cls, name: str) -> "SectionReport":
-        return cls(name, [{"section": name, "status": "unreadable"}])
+    def failed(cls, name: str, error: NucsegError) -> "SectionReport":
+        return cls(name, [{"section": name, "status": "failed", "problem": str(error)}])
 
 
 def report_section(store: LabelStore, z: int) -> SectionReport:
@@ -66,14 +66,17 @@ def report_section(store: LabelStore, z: int) -> SectionReport:
 
 
 def report_sections(store: LabelStore, progress: Progress) -> Iterator[SectionReport]:
-    """Every section in turn. One that cannot be read is flagged, and spares the others."""
+    """Every section in turn. One that fails is flagged, and spares the others."""
     method: Any = store.method
     for z, name in enumerate(method.image.names):
         progress(z, store.planes)
-        if method.known_outcome(z) is None and not _readable(method, z):
-            yield SectionReport.unreadable(name)
-        else:
+        try:
             yield report_section(store, z)
+        except NucsegError as error:
+            # Corrections must never drop out of a report unnoticed.
+            if z in store.corrections:
+                raise NucsegError(f"Section {name}: {error}") from error
+            yield SectionReport.failed(name, error)
 
 
 def score_sections(store: LabelStore, reference: Any, progress: Progress) -> pd.DataFrame:
@@ -92,14 +95,6 @@ def score_sections(store: LabelStore, reference: Any, progress: Progress) -> pd.
     if not rows:
         raise NucsegError("The reference is empty. It must mark sp as 1 and sg as 2.")
     return pd.DataFrame([*rows, {"section": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}])
-
-
-def _readable(method: SectionMethod, z: int) -> bool:
-    try:
-        method.image.section(z)
-    except NucsegError:
-        return False
-    return True
 
 
 def _status(store: LabelStore, method: SectionMethod, z: int, labels: np.ndarray) -> str:

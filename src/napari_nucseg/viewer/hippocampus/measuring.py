@@ -22,7 +22,7 @@ from ..analysis_layer import holds_analysis
 from ..analysis_panel import AnalysisPanel
 from ..canvas import Canvas
 from ..exports import new_folder
-from ..forms import ask_open_path, ask_save_path, button, row
+from ..forms import ask_open_path, ask_save_path, button, column, row
 from ..images import finest, suggested_path
 from ..jobs import Job, Latest, Progress
 from ..table_view import TableView
@@ -40,15 +40,12 @@ class Measuring(Container):
         self._measured: tuple = ()
         self.layers, self.scores = TableView(), TableView()
         self.profile = Canvas(panel.viewer, rows=1, height=160)
-        self.tabs, pages = QTabWidget(), Container(labels=False)
-        for page, title in [
-            (self.layers, "Layers"),
-            (self.profile, "Profile"),
-            (self.scores, "Scores"),
-        ]:
-            self.tabs.addTab(page, title)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.layers, "Layers")
+        self.tabs.addTab(self.profile, "Profile")
+        self.tabs.addTab(self.scores, "Scores")
         self.tabs.setFixedHeight(200)
-        pages.margins = (0, 0, 0, 0)
+        pages = column()
         pages.native.layout().addWidget(self.tabs)
         self.reference = panel.layer_choice(
             lambda layer: isinstance(layer, Labels) and not holds_analysis(layer),

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from magicgui.widgets import ComboBox, Container
+from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
 from napari.layers import Image
 
@@ -62,8 +62,7 @@ class HippocampusWidget(AnalysisPanel):
         self._find_link()
 
     def _build_guides(self) -> None:
-        self.atlas, picture = AtlasView(), Container(labels=False)
-        picture.margins = (0, 0, 0, 0)
+        self.atlas, picture = AtlasView(), column()
         picture.native.layout().addWidget(self.atlas)
         slices = [(_slice_name(one.number), one.number) for one in atlas_slices()]
         self.slice = narrow(ComboBox(choices=[("automatic", 0), *slices]))
