@@ -28,7 +28,7 @@ def dice(labels, reference):
 
 
 def assert_not_found(result, shape):
-    assert not result.found and result.confidence < 0.5
+    assert not result.found and result.confidence < 0.65
     assert result.labels.shape == shape[:2] and not result.labels.any()
 
 

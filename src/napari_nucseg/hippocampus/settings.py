@@ -36,7 +36,7 @@ class HippocampusSettings(Parameters):
         advanced=True,
     )
     min_confidence: float = parameter(
-        0.5,
+        0.65,
         "Least confidence",
         "Below this confidence the hippocampus is reported as not found.",
         limits=(0, 1),

@@ -15,7 +15,7 @@ from .runs import Runs
 from .section_method import SectionMethod, unpadded
 from .store import LabelStore
 
-PREVIEW_SIDE = 3000
+PREVIEW_SIDE = 1500
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
