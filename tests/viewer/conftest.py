@@ -19,10 +19,12 @@ class User:
         self.canvas = viewer.window._qt_viewer.canvas
 
     def dock(self, name):
-        return self.viewer.window.add_plugin_dock_widget("napari-nucseg", name, tabify=True)[1]
+        _, widget = self.viewer.window.add_plugin_dock_widget("napari-nucseg", name, tabify=True)
+        self.qtbot.wait(10)
+        return widget
 
     def until(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=90_000)
 
     def push(self, button):
         assert button.enabled
@@ -139,3 +141,13 @@ def centres():
         return [tuple(np.median(p, axis=0).astype(int).tolist()) for p in pixels]
 
     return of
+
+
+@pytest.fixture
+def set_threshold():
+    def set_to(layer, threshold):
+        method = layer.data.store.method
+        settings = method.settings.replace(threshold=threshold)
+        layer.data.store.method = method.configured(settings, method.model)
+
+    return set_to

@@ -29,11 +29,6 @@ def expected(tissue):
     return segment_nuclei(tissue, pixel_size=0.75)
 
 
-def set_threshold(layer, threshold):
-    method = layer.data.store.method
-    layer.data.store.method = method.configured(method.settings.replace(threshold=threshold), None)
-
-
 @given(one_of(basic_indices((3, 4, 5), allow_newaxis=True), integer_array_indices((3, 4, 5))))
 def test_the_array_reads_and_writes_like_numpy(key):
     plain = np.arange(60, dtype=np.uint32).reshape(3, 4, 5)
@@ -53,7 +48,9 @@ def test_scrubbing_shows_each_planes_own_labels(user, image, expected, computed,
     assert threading.main_thread() not in computed.threads
 
 
-def test_a_plane_is_blank_until_its_own_labels_come(user, nuclei, expected, computed):
+def test_a_plane_is_blank_until_its_own_labels_come(
+    user, nuclei, expected, computed, set_threshold
+):
     computed.gate.clear()
     user.go_to(9)
     assert not user.sees(nuclei).any()
@@ -160,8 +157,7 @@ def test_views_of_all_planes_wait_for_all_of_them(user, nuclei, expected, comput
     user.until(lambda: np.array_equal(user.sees(nuclei), whole))
 
 
-def test_cancelling_the_3d_view_returns_to_planes(user, nuclei, computed):
-    set_threshold(nuclei, 0.6)
+def test_cancelling_the_3d_view_returns_to_planes(user, nuclei, computed, set_threshold):
     computed.gate.clear()
     set_threshold(nuclei, 0.7)
     user.viewer.dims.ndisplay = 3
@@ -239,7 +235,7 @@ def test_deleting_a_layer_mid_run_is_harmless(user, image, expected, computed, v
     assert_array_equal(layer.data[4], expected[4])
 
 
-def test_rename_then_edit(nuclei, image):
+def test_rename_then_edit(nuclei, image, set_threshold):
     nuclei.name, image.name = "mine", "other"
     nuclei.paint((4, 20, 20), 5)
     set_threshold(nuclei, 0.8)

@@ -1,7 +1,7 @@
 """Run the planes' tasks on dask: local threads, or a cluster."""
 
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,7 +25,7 @@ class Engine:
     def results(self, plans: Iterable[Plan]) -> Generator[Any]:
         """Every task's result, in order. The next group is computed while one is being used."""
         with ThreadPoolExecutor(1, "nucseg-batch") as ahead:
-            running = ahead.submit(tuple)
+            running: Future[tuple] = ahead.submit(tuple)
             for group in self._groups(plans):
                 finished = running.result()
                 running = ahead.submit(dask.compute, *group, **self._options)

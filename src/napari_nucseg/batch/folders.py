@@ -12,6 +12,7 @@ from typing import Any
 
 from ..errors import NucsegError
 from ..io.atomic import PARTIAL, atomic
+from ..io.formats import format_of
 from .job import Plan, Result
 
 RECORD = "run.json"
@@ -41,14 +42,14 @@ class Folders:
         return self._owners[key]
 
     def is_done(self, plan: Plan, overwrite: bool) -> bool:
-        """Whether the results are there already. Raises if others are, which may not be replaced."""
+        """Whether the results are there already. Raises if others are that must be kept."""
         folder = self.place(plan)
         record = self._records.get(folder)
         if not record or overwrite:
             return False
         if changed := _differences(record["recipe"], plan.recipe):
             reason = f"was made with other settings ({changed})"
-        elif record["stamp"] != _stamp(plan.path):
+        elif record["stamp"] != _stamp(plan.path, self.out):
             reason = "was made before the input last changed"
         else:
             return not record["problems"] and all(
@@ -60,7 +61,7 @@ class Folders:
         folder = self.place(plan)
         for leftover in self.out.glob(f"{PARTIAL}{glob.escape(folder.name)}.{'?' * 8}"):
             shutil.rmtree(leftover, ignore_errors=True)
-        stamp = _stamp(plan.path)
+        stamp = _stamp(plan.path, self.out)
         with atomic(folder) as scratch:
             scratch.mkdir()
             problems = plan.write(scratch, results)
@@ -114,9 +115,13 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> str:
     return ", ".join(name for name in old | new if old.get(name) != new.get(name))
 
 
-def _stamp(path: Path) -> str:
-    """Changes when a file of the input does."""
+def _stamp(path: Path, out: Path) -> str:
+    """Changes when an image of the input does, but not for notes or results put beside it."""
     files = [path] if path.is_file() else _files(path)
+    if path.is_dir() and not format_of(path):
+        files = [
+            f for f in files if format_of(f) and not (path in out.parents and out in f.parents)
+        ]
     facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 

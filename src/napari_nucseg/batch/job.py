@@ -18,7 +18,7 @@ class Plan:
     recipe: dict[str, Any]
     """All that decides the results besides the pixels, as JSON holds it."""
     tasks: Sequence[Delayed]
-    """One a plane. Each reads its own pixels, and returns a `NucsegError` in place of raising it."""
+    """One a plane. Each reads its own pixels, and returns any `NucsegError` unraised."""
     pixels: int
     """In one task's plane, to bound how many run at once."""
     write: Callable[[Path, Iterator[Any]], list[str]]

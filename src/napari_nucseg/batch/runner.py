@@ -81,7 +81,10 @@ def _to_do(
     job: Job, inputs: Iterable[str | Path], folders: Folders, overwrite: bool, report: Report
 ) -> list[Plan]:
     to_do = []
-    for path in dict.fromkeys(Path(given).resolve() for given in inputs):
+    paths = list(dict.fromkeys(Path(given).resolve() for given in inputs))
+    if paths == [folders.out] or folders.out.is_file():
+        raise NucsegError(f"The results need a folder of their own, and {folders.out} is none.")
+    for path in paths:
         if path == folders.out:  # As `study/*` gives on a second run into study/results.
             continue
         try:

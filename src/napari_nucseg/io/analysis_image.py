@@ -95,7 +95,7 @@ def _checksum(image: Any, shape: tuple[int, ...], progress: Progress) -> str:
 def _holds(source: Source | None, method: StorableMethod) -> bool:
     """Whether our reader gets these very pixels from there. Another plugin's may have differed."""
     try:
-        again = source and _read(method.kind, source)
+        again = _read(method.kind, source) if source else None
     except NucsegError:
         return False
     return (

@@ -59,7 +59,7 @@ class Autosave:
             try:
                 path = self._folder / f"{self._key()}-{self._name}{SUFFIX}"
                 state = analysis.state
-                if state != analysis.saved and (state.corrections or analysis.saved.corrections):
+                if state != analysis.saved and (state.holds_work or analysis.saved.holds_work):
                     write_state(state, path, {})
                 else:
                     path.unlink(missing_ok=True)

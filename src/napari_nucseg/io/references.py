@@ -59,12 +59,13 @@ def _pixels(roi: roifile.ImagejRoi, shape: tuple[int, ...]) -> tuple[np.ndarray,
     if roi.roitype == ROI_TYPE.OVAL:
         angles = np.linspace(0, 2 * np.pi, 360)
         unit = (1 + np.column_stack([np.cos(angles), np.sin(angles)])) / 2
-        paths = [(roi.left, roi.top) + unit * (roi.right - roi.left, roi.bottom - roi.top)]
+        paths: Any = [(roi.left, roi.top) + unit * (roi.right - roi.left, roi.bottom - roi.top)]
     else:
         paths = roi.coordinates(multi=True)
     # A composite ROI has several paths, and a hole is inside two of them.
     inside = [
-        np.ravel_multi_index(polygon(*(path[:, ::-1].T - 0.5), shape), shape) for path in paths
+        np.ravel_multi_index(polygon(y - 0.5, x - 0.5, shape), shape)
+        for x, y in map(np.transpose, paths)
     ]
     pixels, times = np.unique(np.concatenate(inside), return_counts=True)
     return np.unravel_index(pixels[times % 2 == 1], shape)

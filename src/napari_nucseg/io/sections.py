@@ -54,7 +54,7 @@ def read_sections(path: str | Path, *, channel: int | None = None) -> Sections:
         data.shape[: data.ndim - len(colours)],
         lambda z: parts[z].read(),
         tuple(part.name for part in parts),
-        tuple(part.scene and part.scene.pixel[1] for part in parts),
+        tuple(part.scene.pixel[1] if part.scene else None for part in parts),
         stem(path),
         Source(path, channel),
     )

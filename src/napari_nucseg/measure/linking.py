@@ -39,7 +39,7 @@ def link(nuclei: pd.DataFrame, depths: list[float]) -> np.ndarray:
 
 
 def objects_table(nuclei: pd.DataFrame, depths: list[float]) -> pd.DataFrame:
-    """A row for each 3-D object. Each section stands for a slab that reaches halfway to the next."""
+    """A row for each 3-D object. Each section is a slab that reaches halfway to the next."""
     thickness = np.abs(np.gradient(depths))[nuclei["plane"]]
     volume = nuclei["area_um2"] * thickness
     groups = nuclei.groupby("object")

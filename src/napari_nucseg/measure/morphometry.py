@@ -66,7 +66,7 @@ def measure_plane(
     pixel_area = width * width * pixel_aspect
     length, square = length_unit(pixel_size), area_unit(pixel_size)
     shape = shapes.object_shapes(labels, len(ids), pixel_aspect)
-    grey = np.require(image, np.float32, "CW")
+    grey = np.asarray(image, np.float32)
     inside = shapes.inside_intensities(grey, labels, shape)
     scale = nucleus_pixels / PAPER_DIAMETER
     around = shapes.ring_intensities(grey, labels, shape, scale=scale, where=field & (labels == 0))

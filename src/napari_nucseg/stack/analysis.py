@@ -29,7 +29,7 @@ class StorableMethod(Method, Protocol):
     def with_model(self, model: Any) -> Any: ...
 
     def train(self, reviewed: Mapping[int, PlaneLabels]) -> Any:
-        """A result with the new `model`, its score `before` and `after`, and what was `held_out`."""
+        """Gives the new `model`, its score `before` and `after`, and what was `held_out`."""
 
     def stored_settings(self) -> dict[str, Any]:
         """As JSON holds them; `from_stored` takes them back."""
@@ -45,6 +45,11 @@ class State:
     method: StorableMethod
     corrections: Mapping[int, Corrections] = field(default_factory=dict)
     depth: DepthSettings = field(default_factory=DepthSettings)
+
+    @property
+    def holds_work(self) -> bool:
+        """Whether anything was done by hand, beyond the choice of settings."""
+        return bool(self.corrections or getattr(self.method, "guided", False))
 
 
 class Analysis:

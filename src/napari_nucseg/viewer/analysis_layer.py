@@ -6,6 +6,7 @@ from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import CyclicLabelColormap
 from napari.utils.notifications import show_warning
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QApplication, QMessageBox
@@ -21,6 +22,8 @@ from .new_labels import NewLabels
 from .quick_tools import QuickTools
 
 REVIEW_KEY, NEXT_KEY, PREVIOUS_KEY = "R", "N", "Shift-N"
+# Unlike many of napari's own, these show on grey speckle. Red is left to rejected candidates.
+COLOURS = ("yellow", "cyan", "lime", "magenta", "orange", "deepskyblue", "springgreen", "violet")
 
 
 class AnalysisLayer(LiveLayer):
@@ -132,7 +135,12 @@ def add_analysis(viewer: ViewerModel, analysis: Analysis, image: Image) -> Label
 
 
 def label_options(analysis: Analysis, image_name: str) -> dict[str, Any]:
-    return {"name": f"{image_name} {analysis.method.kind}", "opacity": 0.5, "multiscale": False}
+    return {
+        "name": f"{image_name} {analysis.method.kind}",
+        "opacity": 0.5,
+        "multiscale": False,
+        "colormap": CyclicLabelColormap(colors=["transparent", *COLOURS]),
+    }
 
 
 def save_analysis(analysis: Analysis, path: Path) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import CheckBox, Container, LineEdit
+from magicgui.widgets import CheckBox, LineEdit
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog, QListWidget
 
@@ -12,7 +12,7 @@ from ..errors import NucsegError
 from ..io.formats import format_of
 from ..io.formats.folder import entries
 from .analysis_layer import holds_analysis
-from .forms import ask_folder, button, column, narrow, note, row
+from .forms import ask_folder, button, column, embed, narrow, note, row
 from .panel import Panel
 
 NO_LAYER = "Segment one image first. The batch uses the settings and model of that layer."
@@ -25,9 +25,7 @@ class BatchWidget(Panel):
         super().__init__(napari_viewer)
         self.jobs = self.job_bar()
         self.layer = self.layer_choice(holds_analysis)
-        self.inputs, page = QListWidget(), Container(labels=False)
-        page.margins = (0, 0, 0, 0)
-        page.native.layout().addWidget(self.inputs)
+        self.inputs = QListWidget()
         self.files_button = button("Add files…", self.add_files)
         self.folder_button = button(
             "Add a folder…", self.add_folder, "A folder of frames: one stack."
@@ -46,7 +44,7 @@ class BatchWidget(Panel):
         self.work = column(
             row(self.files_button, self.folder_button),
             row(self.study_button, button("Clear", self.inputs.clear)),
-            page,
+            embed(self.inputs),
             row("Results in", self.out, self.out_button),
             self.overwrite,
             self.run_button,

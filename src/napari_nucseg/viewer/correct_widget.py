@@ -62,12 +62,14 @@ class CorrectWidget(AnalysisPanel):
             widget = button(f"{name} ({tool.key})", partial(self._toggle, name), tool.hint)
             widget.native.setCheckable(True)
             self.tool_buttons[name] = widget
-        self.on_range = CheckBox(text="Exclude on planes", tooltip="Else on the plane in view.")
+        self.on_range = CheckBox(
+            text="Exclude on a range of planes", tooltip="Else on the plane in view."
+        )
         self.first, self.last = narrow(SpinBox()), narrow(SpinBox())
         for control in (self.on_range, self.first, self.last):
             control.changed.connect(self._set_range)
         tools = list(self.tool_buttons.values())
-        self.range_row = row(self.on_range, self.first, "to", self.last)
+        self.range_row = column(self.on_range, row("from", self.first, "to", self.last))
         self.quick_tools = column(row(*tools[:3]), row(*tools[3:]), self.range_row)
         self.undo_button = button(f"Undo ({_keys('Ctrl+Z')})", lambda: self.link.undo())
         self.redo_button = button(f"Redo ({_keys('Ctrl+Shift+Z')})", lambda: self.link.redo())

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from magicgui.widgets import Container
 from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
@@ -17,7 +16,7 @@ from ..stack.derived import PlaneWise
 from ..stack.evaluation import compare_store, score_table
 from ..stack.measuring import check_shapes
 from ..stack.stack import Stack
-from .forms import ask_open_path, ask_save_path, button, column, note, row
+from .forms import ask_open_path, ask_save_path, button, column, embed, note, row
 from .images import finest, suggested_path
 from .labels_choice import ILLUSTRATION, LabelsChoice, holds_objects
 from .live_layer import LiveLayer, add_view, geometry
@@ -43,10 +42,8 @@ class EvaluateWidget(Panel):
         self.open_button = button("Open reference…", self.open_reference, READY)
         self.evaluate_button = button("Evaluate", self.evaluate)
         self.save_button = button("Save as CSV…", self.save)
-        self.status, self.table, page = note(), TableView(), Container(labels=False)
-        page.margins = (0, 0, 0, 0)
-        page.native.layout().addWidget(self.table)
-        self.result = column(page, self.save_button)
+        self.status, self.table = note(), TableView()
+        self.result = column(embed(self.table), self.save_button)
         self.work = column(
             row("Reference", self.reference), row(self.open_button, self.evaluate_button)
         )
@@ -56,7 +53,7 @@ class EvaluateWidget(Panel):
         self._clear()
 
     def open_reference(self) -> None:
-        layer = self.source.labels.value
+        layer = self.source.layer.value
         if path := ask_open_path("Open a reference"):
             reference = read_reference(path, tuple(finest(layer).shape))
             check_shapes(finest(layer), reference, "reference")
@@ -64,7 +61,7 @@ class EvaluateWidget(Panel):
             self.reference.value = self.viewer.add_layer(opened)
 
     def evaluate(self) -> None:
-        layer = self.source.labels.value
+        layer = self.source.layer.value
         if self.reference.value is layer:
             raise NucsegError("Choose another layer as the reference, or open one.")
         store, reference = self.source.labelled().store, finest(self.reference.value)
@@ -93,7 +90,7 @@ class EvaluateWidget(Panel):
         self.map = add_view(
             self.viewer,
             agreement,
-            self.source.labels.value,
+            self.source.layer.value,
             name="Agreement",
             opacity=1,
             metadata={ILLUSTRATION: True},
@@ -106,6 +103,6 @@ class EvaluateWidget(Panel):
     def _clear(self) -> None:
         """Scores of labels that have since changed are taken down."""
         self.jobs.cancel()
-        self.work.enabled = self.source.labels.value is not None
-        self.status.value = READY if self.source.labels.value else NO_LAYER
+        self.work.enabled = self.source.layer.value is not None
+        self.status.value = READY if self.source.layer.value else NO_LAYER
         self.result.visible = False

@@ -21,11 +21,11 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
-    QComboBox,
     QFileDialog,
     QFormLayout,
     QMessageBox,
     QSizePolicy,
+    QWidget,
 )
 from superqt import QCollapsible
 
@@ -94,7 +94,7 @@ def _control(kind: type, description: Description, slider: bool) -> Any:
         return narrow(ComboBox(choices=description.choices)) if description.choices else LineEdit()
     low, high = description.limits or (-1e9, 1e9)
     if slider:
-        control = FloatSlider(min=low, max=high, step=0.01)
+        control: Any = FloatSlider(min=low, max=high, step=0.01)
     elif kind is int:
         control = SpinBox(min=int(low), max=int(min(high, 2**31 - 1)))
     else:
@@ -111,7 +111,7 @@ def narrow(widget: Any) -> Any:
     """Let a control shrink, so that long names and numbers never widen the dock."""
     widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     widget.native.setMinimumWidth(70)
-    if isinstance(widget.native, QComboBox):
+    if isinstance(widget, ComboBox):
         widget.native.view().setMinimumWidth(220)
     return widget
 
@@ -153,6 +153,13 @@ def column(*widgets: Widget) -> Container:
     return container
 
 
+def embed(widget: QWidget) -> Container:
+    """A plain Qt widget among magicgui's."""
+    container = column()
+    container.native.layout().addWidget(widget)
+    return container
+
+
 class Fold(Container):
     """Widgets under a title that opens and closes."""
 
@@ -160,7 +167,7 @@ class Fold(Container):
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
         self.content = column(*widgets)
-        self.fold = QCollapsible(title)
+        self.fold: Any = QCollapsible(title, expandedIcon="▼", collapsedIcon="▶")
         self.fold.setDuration(0)
         self.fold.layout().setContentsMargins(0, 0, 0, 0)
         self.fold.content().layout().setContentsMargins(0, 0, 0, 0)

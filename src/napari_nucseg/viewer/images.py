@@ -15,15 +15,29 @@ from ..io.formats.scene import micrometres
 from ..io.labels import Spacing
 from ..stack.segment import to_grey
 from ..stack.stack import Source, Stack
+from .callers import DRAWING, called_by
+from .jobs import reported
 
 # The key in a layer's metadata for the `Stack` or `Sections` that it shows.
 SHOWS = "nucseg"
 NOT_DEPTH = {"c": "channels", "channel": "channels", "t": "time points", "time": "time points"}
 
 
+class _Drawable(da.Array):
+    """A dask array on which napari draws an unreadable plane as blank. All others get the error."""
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        if called_by(DRAWING):
+            with reported():
+                return part.compute(scheduler="synchronous" if part.npartitions == 1 else "threads")
+            return np.broadcast_to(part.dtype.type(0), part.shape)
+        return part
+
+
 def image_layer(image: Any, **options: Any) -> tuple[Any, dict[str, Any], str]:
     """Layer data that shows a `Stack` or `Sections`."""
-    data, levels = image.data, getattr(image, "levels", ())
+    data, levels = image.data, list(getattr(image, "levels", ()))
     rgb = not isinstance(image, Stack) and data.ndim > len(image.shape)
     options = {"name": image.name, "metadata": {SHOWS: image}, "rgb": rgb} | options
     # napari would otherwise keep a quarter of the memory full of planes that were once in view.
@@ -31,15 +45,15 @@ def image_layer(image: Any, **options: Any) -> tuple[Any, dict[str, Any], str]:
     options |= {"multiscale": bool(levels)} | placement(image, data.ndim - rgb)
     if data.dtype == np.uint8:
         options["contrast_limits"] = (0, 255)
+    if isinstance(data, da.Array):
+        data, *levels = (_Drawable(a.dask, a.name, a.chunks, a.dtype) for a in (data, *levels))
     return [data, *levels] if levels else data, options, "image"
 
 
 def placement(image: Any, ndim: int) -> dict[str, Any]:
     """The scale and units that show an image's calibration."""
-    spacing = Spacing(
-        image.pixel_size, *(getattr(image, n, None) for n in ("pixel_aspect", "depths"))
-    )
-    aspect = spacing.pixel_aspect or 1.0
+    aspect = getattr(image, "pixel_aspect", 1.0)
+    spacing = Spacing(image.pixel_size, aspect, getattr(image, "depths", None))
     if not spacing.pixel_size:
         scale, units = [1, aspect, 1], ["pixel"] * 3
     else:
@@ -50,8 +64,10 @@ def placement(image: Any, ndim: int) -> dict[str, Any]:
 
 def shown_by(layer: Layer) -> Any:
     """The `Stack` or `Sections` that our reader made this layer from, if it still shows that."""
-    image = layer.metadata.get(SHOWS)
-    return image if image is not None and image.data is finest(layer) else None
+    image, data = layer.metadata.get(SHOWS), finest(layer)
+    if image is not None and isinstance(data, da.Array) and isinstance(image.data, da.Array):
+        return image if image.data.name == data.name else None
+    return image if image is not None and image.data is data else None
 
 
 def finest(layer: Any) -> Any:
@@ -67,7 +83,8 @@ def stack_of(layer: Image) -> Stack:
         if np.allclose(layer.scale, placement(shown, layer.ndim)["scale"]):
             return shown
         stated = _calibration_of(layer)
-        return dataclasses.replace(shown, **stated | {"depths": stated["depths"] or shown.depths})
+        stated["depths"] = stated["depths"] or shown.depths
+        return dataclasses.replace(shown, **stated)
     _check_axes(layer)
     data = finest(layer)
     if layer.rgb or not isinstance(data, np.ndarray | da.Array):

@@ -32,34 +32,34 @@ class LabelsChoice(Container):
 
     def __init__(self, panel: Panel, *, follow: bool = True) -> None:
         self._panel = panel
-        self.labels = panel.layer_choice(holds_objects, follow=follow)
+        self.layer = panel.layer_choice(holds_objects, follow=follow)
         self.image = panel.layer_choice(self._fits, follow=False, nothing="none: the whole plane")
         self.form = ParameterForm(NucleiSettings, ["pixel_size"], blank={"pixel_size": "unknown"})
         self._foreign = column(row("Image", self.image), self.form)
-        super().__init__(widgets=[row("Labels", self.labels), self._foreign], labels=False)
+        super().__init__(widgets=[row("Labels", self.layer), self._foreign], labels=False)
         self.margins = (0, 0, 0, 0)
-        self.labels.changed.connect(self._on_labels)
+        self.layer.changed.connect(self._on_labels)
         self.image.changed.connect(self._on_image)
         self.form.edited.connect(lambda: self.chosen.emit())
         self._on_labels()
 
     @property
     def analysis(self) -> Analysis | None:
-        layer = self.labels.value
+        layer = self.layer.value
         return layer.data.analysis if layer and holds_analysis(layer) else None
 
     def labelled(self) -> Labelled:
         """The labels as they are now."""
         if self.analysis:
             return Labelled.from_analysis(self.analysis)
-        labels = labels_of(self.labels.value)
+        labels = labels_of(self.layer.value)
         image = stack_of(self.image.value) if self.image.value else None
         pixel_size = self.form.controls["pixel_size"].value or None
         settings = settings_for(image or labels, pixel_size=pixel_size)
         return Labelled.from_labels(labels.data, image, settings, depths=labels.depths)
 
     def _fits(self, layer: Layer) -> bool:
-        labels = self.labels.value
+        labels = self.layer.value
         return (
             isinstance(layer, Image)
             and labels is not None
@@ -67,7 +67,7 @@ class LabelsChoice(Container):
         )
 
     def _on_labels(self) -> None:
-        panel, layer = self._panel, self.labels.value
+        panel, layer = self._panel, self.layer.value
         panel.stop_listening(self._on_edit, self._on_redraw)
         self._foreign.visible = layer is not None and not self.analysis
         if self.analysis:
@@ -81,10 +81,10 @@ class LabelsChoice(Container):
         self._on_image()
 
     def _on_image(self) -> None:
-        if self.labels.value and not self.analysis:
+        if self.layer.value and not self.analysis:
             with reported():
                 image = self.image.value
-                stack = stack_of(image) if image else labels_of(self.labels.value)
+                stack = stack_of(image) if image else labels_of(self.layer.value)
                 self.form.show_values(settings_for(stack))
         self.chosen.emit()
 

@@ -1,7 +1,6 @@
 """A label store as the array that a napari Labels layer holds."""
 
 import math
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,13 +10,10 @@ from psygnal import Signal
 
 from ..errors import NucsegError
 from ..stack.store import LabelStore, coordinates
+from .callers import DRAWING, PAINTING, called_by
 from .jobs import Progress, wait
 
 MAX_BYTES_AT_ONCE = 4 * 2**30
-# napari asks for pixels to draw just as a script asks for pixels to measure, so only the caller
-# tells them apart. Should napari move this code, drawing would wait, and still be right.
-DRAWING_MODULE = "napari.layers._scalar_field._slice"
-PAINTING_MODULE = "napari.layers.labels.labels"
 ARRAY_METHODS = {"all", "any", "astype", "copy", "max", "mean", "min", "nonzero", "ravel", "sum"}
 
 
@@ -49,7 +45,7 @@ class LiveLabels(NDArrayOperatorsMixin):
         parts = list(self._by_plane(key))
         planes = [z for z, _, _ in parts]
         shape = np.broadcast_to(0, self.shape)[key].shape
-        drawing = _caller() == DRAWING_MODULE and self.attended
+        drawing = called_by(DRAWING) and self.attended
         if drawing:
             self.wanted.emit(planes)
         if math.prod(shape) * self.dtype.itemsize > MAX_BYTES_AT_ONCE:
@@ -75,7 +71,7 @@ class LiveLabels(NDArrayOperatorsMixin):
         self.await_planes([z for z, _, _ in parts])
         for z, inside, where in parts:
             self.store.write(z, inside, values[where])
-        if not (_caller() == PAINTING_MODULE and self.link and self.link.in_stroke()):
+        if not (called_by(PAINTING) and self.link and self.link.in_stroke()):
             self.store.commit()
 
     def await_planes(self, planes: Iterable[int]) -> None:
@@ -106,7 +102,7 @@ class LiveLabels(NDArrayOperatorsMixin):
         return self[...]
 
     def _by_plane(self, key: Any) -> Iterator[tuple[int, Any, Any]]:
-        """For each plane that `self[key]` touches: it, the key within it, its place in the result."""
+        """Each plane that `self[key]` touches, the key within it, and its place in the result."""
         key = key if isinstance(key, tuple) else (key,)
         key = tuple(np.asarray(k) if isinstance(k, LiveLabels | list) else k for k in key)
         if self.ndim == 2:
@@ -137,8 +133,3 @@ def too_large() -> NucsegError:
         f"These labels take more than {MAX_BYTES_AT_ONCE >> 30} GB at once. "
         "View them plane by plane, and save them as OME-TIFF or OME-Zarr."
     )
-
-
-def _caller() -> str | None:
-    """The module whose code called the function that asks."""
-    return sys._getframe(2).f_globals.get("__name__")

@@ -78,7 +78,7 @@ class LiveLayer(QObject):
         self._computed.connect(self._draw_plane)
         self._wanted.connect(self._fetch_volume, Qt.ConnectionType.QueuedConnection)
         self._clean_up = ExitStack()
-        for signal, slot in [
+        slots: list[tuple[Any, Callable]] = [
             (self.store.computed, self._relay_computed),
             (self.store.corrected, self._draw_corrections),
             (self.store.reconfigured, self._redraw),
@@ -87,10 +87,12 @@ class LiveLayer(QObject):
             (layer.events.data, self._on_data),
             (viewer.dims.events.point, self._on_move),
             (viewer.layers.events.removed, self._on_removed),
-        ]:
+        ]
+        for signal, slot in slots:
             self.listen(signal, slot)
-        for name in GEOMETRY if image else ():
-            self.listen(getattr(image.events, name), self._follow_image)
+        if image is not None:
+            for name in GEOMETRY:
+                self.listen(getattr(image.events, name), self._follow_image)
         self.array.link, self.array.attended = self, True
         # napari's own history holds ids, which new settings would make stale.
         layer.undo, layer.redo = self.undo, self.redo

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from magicgui.widgets import ComboBox, Container
+from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.notifications import show_info
@@ -19,7 +19,7 @@ from ..measure.tables import column as column_of
 from ..measure.tables import planes_table, tabulate
 from .canvas import Canvas
 from .exports import EXPORTS
-from .forms import Fold, ParameterForm, ask_save_path, button, column, narrow, note, row
+from .forms import Fold, ParameterForm, ask_save_path, button, column, embed, narrow, note, row
 from .images import suggested_path
 from .jobs import reported
 from .labels_choice import LabelsChoice
@@ -50,19 +50,18 @@ class MeasureWidget(Panel):
         )
         self.status = note()
         self.all_button = button("Measure all planes", self.measure_all)
-        self.plot = Canvas(self.viewer, rows=3, height=290)
+        self.plot = Canvas(self.viewer, rows=3, height=340)
         self.nuclei, self.planes = NucleiTable(self.viewer), TableView()
-        self.tabs, pages = QTabWidget(), Container(labels=False)
-        for page, title in [(self.plot, "Depth"), (self.planes, "Planes"), (self.nuclei, "Nuclei")]:
-            self.tabs.addTab(page, title)
-        pages.margins = (0, 0, 0, 0)
-        pages.native.layout().addWidget(self.tabs)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.plot, "Depth")
+        self.tabs.addTab(self.planes, "Planes")
+        self.tabs.addTab(self.nuclei, "Nuclei")
         self.format = narrow(ComboBox(choices=list(EXPORTS)))
         self.export_button = button("Export…", self.export, "Of all planes, corrections included.")
         self.work = column(
             self.all_button,
             self.jobs,
-            pages,
+            embed(self.tabs),
             row(self.format, self.export_button),
             self.export_jobs,
             Fold("Depth axis and 3-D", self.depth_form),
@@ -142,7 +141,7 @@ class MeasureWidget(Panel):
         if z not in measures:
             self.nuclei.clear()
         elif not earlier or earlier[0].get(earlier[1]) is not measures[z]:
-            self.nuclei.show_plane(self.source.labels.value, survey.labelled, z, measures[z])
+            self.nuclei.show_plane(self.source.layer.value, survey.labelled, z, measures[z])
         self.status.value = f"{len(measures)} of {image.planes} planes measured."
         if survey.labelled.method.settings.pixel_size is None:
             self.status.value += " Sizes are in pixels: the pixel size is unknown."
@@ -161,7 +160,7 @@ class MeasureWidget(Panel):
             self.status.value += f" Linked in 3-D: {len(objects)} nuclei."
 
     def _on_source(self) -> None:
-        self._watch(self.source.labels.value)
+        self._watch(self.source.layer.value)
         self.jobs.cancel()
         self.survey, self._drawn, self._whole_stack = None, None, False
         self.work.enabled = self._layer is not None
@@ -211,4 +210,4 @@ class MeasureWidget(Panel):
             self._go_to_row(int(np.argmin(abs(table[column_of(table, "depth")] - event.xdata))))
 
     def _go_to_row(self, index: int) -> None:
-        go_to_plane(self.viewer, self.source.labels.value, int(self.planes.table["plane"][index]))
+        go_to_plane(self.viewer, self.source.layer.value, int(self.planes.table["plane"][index]))

@@ -17,6 +17,7 @@ class NewLabels:
 
     def __init__(self, live: LiveLayer) -> None:
         self.live, self.layer = live, live.layer
+        live.listen(self.layer.events.selected_label, self._spare_the_colormap)
         self.offer()
         live.bind_key("M", self.offer)
         live.on_mouse(self._on_press)
@@ -27,6 +28,11 @@ class NewLabels:
     def offer(self) -> None:
         self._plane = self.live.z
         self._offered = self.layer.selected_label = self.live.store.new_id(self._plane)
+
+    def _spare_the_colormap(self) -> None:
+        """napari 0.10 overflows on a selection above 255 while a layer is hidden or loading."""
+        if not self.layer.show_selected_label:
+            self.layer.colormap.selection = 1
 
     def _on_change(self) -> None:
         if self.live.z != self._plane and self.layer.selected_label:

@@ -122,4 +122,4 @@ def usable_settings(values: dict[str, Any]) -> NucleiSettings:
         return NucleiSettings(**values)
     except NucsegError:
         size = WORKING_DIAMETER * (values["pixel_size"] or 1)
-        return NucleiSettings(**values | dict.fromkeys(SIZES) | {"nucleus_size": size})
+        return NucleiSettings.from_dict(values | dict.fromkeys(SIZES) | {"nucleus_size": size})

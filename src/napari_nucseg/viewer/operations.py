@@ -76,15 +76,15 @@ class AnnWidget(_Operation):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.labels = self.layer_choice(holds_objects, follow=False)
-        inputs = row("Image", self.image), row("Labels", self.labels)
+        self.layer = self.layer_choice(holds_objects, follow=False)
+        inputs = row("Image", self.image), row("Labels", self.layer)
         self.lay_out(*inputs, self.run_button, self.status, self.form)
         self._on_image()
 
     def run(self) -> None:
-        if self.labels.value is None:
+        if self.layer.value is None:
             raise NucsegError("Open or make a Labels layer to filter first.")
-        self._labels = finest(self.labels.value)
+        self._labels = finest(self.layer.value)
         super().run()
 
     def operate(self, method: NucleiMethod) -> Method:

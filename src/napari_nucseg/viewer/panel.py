@@ -7,7 +7,7 @@ from magicgui.widgets import ComboBox, Container, ProgressBar, Widget
 from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QScrollArea
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from .forms import button, narrow, note, row
 from .jobs import Job, Progress, T, reported
@@ -34,7 +34,8 @@ class Panel(Container):
         area.setWidgetResizable(True)
         area.setFrameShape(QFrame.Shape.NoFrame)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        area.setMinimumWidth(330)
+        area.setMinimumWidth(340)
+        area.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.native.layout().addWidget(area)
         self.native.destroyed.connect(lambda: self.close_down())
 

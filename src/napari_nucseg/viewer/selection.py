@@ -79,7 +79,7 @@ class NucleiTable(QWidget):
         self._draw_ring(layer, centre, 2 * size)
         if layer.selected_label != label:
             layer.selected_label = label
-            self.viewer.camera.center = layer.data_to_world(centre)
+            self.viewer.scene.camera.center = layer.data_to_world(centre)
 
         def profile() -> LineProfile:
             image, labels = labelled.method.plane(z), labelled.store.plane(z).labels.decode()

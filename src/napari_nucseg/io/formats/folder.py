@@ -89,11 +89,11 @@ def _sample(files: list[Path], raw: bool) -> dict[Path, Scene]:
 
 def _is_one_ome_tiff(files: list[Path]) -> bool:
     """Whether the first file's header names all the others as its parts."""
-    import tifffile
+    from .tiff_metadata import open_tiff
 
     if format_of(files[0]) != "tiff":
         return False
-    with tifffile.TiffFile(files[0]) as tif:
+    with open_tiff(files[0]) as tif:
         parts = {page.parent.filename for page in tif.series[0] if page is not None}
     return parts == {file.name for file in files}
 

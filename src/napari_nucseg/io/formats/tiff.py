@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 from tifffile import PHOTOMETRIC
 
 from ...errors import NucsegError
 from .scene import Scene, Window, array_reader, full_scale
-from .tiff_metadata import calibration
+from .tiff_metadata import calibration, check_claims, open_tiff
 
 TRUNCATED = "it is truncated: planes that its header lists are not in the file"
 
@@ -20,6 +19,7 @@ TRUNCATED = "it is truncated: planes that its header lists are not in the file"
 def scenes(path: Path, raw: bool) -> list[Scene]:
     file = _File(path)
     tif = file.tif
+    check_claims(tif)
     series = list(enumerate(tif.series))
     _check_whole(tif)
     if not tif.is_ome:
@@ -39,7 +39,7 @@ class _File:
     """An open TIFF that threads may share, and that closes when its last plane is let go."""
 
     def __init__(self, path: Path) -> None:
-        self.tif = tifffile.TiffFile(path)
+        self.tif = open_tiff(path)
         self.tif.filehandle.set_lock(True)
         self.lock = self.tif.filehandle.lock
         weakref.finalize(self, self.tif.close)
@@ -67,6 +67,7 @@ def _scene(file: _File, series: Any, raw: bool, known: dict[str, Any]) -> Scene:
             return ~plane if plane.dtype == bool else 2**key.bitspersample - 1 - plane
         return plane
 
+    known = {"full_scale": None if palette else full_scale(key.bitspersample, series.dtype)} | known
     sizes = {axis: size for axis, size in zip(axes, series.shape, strict=True) if axis != "S"}
     return Scene(
         sizes,
@@ -75,7 +76,7 @@ def _scene(file: _File, series: Any, raw: bool, known: dict[str, Any]) -> Scene:
         colour=palette or ("S" in axes and key.samplesperpixel > 2),
         tiled=key.is_tiled,
         levels=tuple(_scene(file, level, raw, {}) for level in series.levels[1:]),
-        **{"full_scale": None if palette else full_scale(key.bitspersample, series.dtype)} | known,
+        **known,
     )
 
 
@@ -120,7 +121,7 @@ def _page(file: _File, series: Any, index: int, window: Window) -> Any:
     return page.asarray(lock=file.lock, maxworkers=1)
 
 
-def _check_whole(tif: tifffile.TiffFile) -> None:
+def _check_whole(tif: Any) -> None:
     """tifffile reads what it can of a file that is cut short, which would pass for a stack."""
     handle, series = tif.filehandle, tif.series[0]
     handle.seek(tif.pages.next_page_offset)

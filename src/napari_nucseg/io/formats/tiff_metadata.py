@@ -1,15 +1,47 @@
-"""The calibration that a TIFF states, as fields of `Scene`."""
+"""What a TIFF's header states: its parts, its size and its calibration."""
 
+import math
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import tifffile
 
-from .scene import even_depths, full_scale, micrometres, pixel_length
+from ...errors import NucsegError
+from .scene import check_planes, even_depths, full_scale, micrometres, pixel_length
 
 # Below this, a plain TIFF's resolution is that of a page, and not of a microscope.
 LEAST_DPI = 1250
+MAX_PAGES = 2_000_000
 RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+
+
+def open_tiff(path: Path) -> tifffile.TiffFile:
+    """A part of an OME-TIFF in several files opens as the whole, by the file that describes it."""
+    tif = tifffile.TiffFile(path)
+    if "BinaryOnly" not in (tif.ome_metadata or ""):
+        return tif
+    with tif:
+        pointer = ElementTree.fromstring(tif.ome_metadata or "").findall("{*}BinaryOnly")[0]
+    main = path.with_name(Path(pointer.attrib["MetadataFile"]).name)
+    if not main.exists():
+        raise NucsegError(f"it is part of a set whose main file, {main.name}, is missing")
+    if main.suffix == ".ome":
+        return tifffile.TiffFile(path, omexml=main.read_text("utf-8"))
+    return tifffile.TiffFile(main)
+
+
+def check_claims(tif: tifffile.TiffFile) -> None:
+    """Ahead of tifffile, which makes a list as long as the header says."""
+    claims = [
+        [(tif.imagej_metadata or {}).get(axis, 1) for axis in ("frames", "channels", "slices")]
+    ]
+    if tif.is_ome:
+        images = ElementTree.fromstring(tif.ome_metadata or "").findall("{*}Image/{*}Pixels")
+        claims += [[int(pixels.get(f"Size{axis}", 1)) for axis in "TCZ"] for pixels in images]
+    check_planes({"Z": max(max(claim) for claim in claims)})
+    if (pages := sum(map(math.prod, claims))) > MAX_PAGES:
+        raise NucsegError(f"it claims {pages} pages, and the limit is {MAX_PAGES}")
 
 
 def calibration(tif: tifffile.TiffFile, index: int, series: Any) -> dict[str, Any]:

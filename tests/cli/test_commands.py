@@ -1,0 +1,122 @@
+import subprocess
+import sys
+
+import imageio.v3 as iio
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from typer.testing import CliRunner
+
+from napari_nucseg import NucleiSettings, load_model, segment_nuclei
+from napari_nucseg.cli import app
+from napari_nucseg.io.settings import save_settings
+from napari_nucseg.nuclei.simulate import simulate_stack
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch, tissue):
+    monkeypatch.chdir(tmp_path)
+    tifffile.imwrite("a.tif", tissue[:2])
+
+
+def nucseg(line, status=0):
+    result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def test_nuclei_writes_the_documented_files(tmp_path, tissue):
+    nucseg("nuclei a.tif --out out --method paper --pixel-size 0.75 --z-step 4 --h 1.5")
+    assert {path.name for path in (tmp_path / "out" / "a").iterdir()} == {
+        *("labels.ome.tif", "planes.csv", "nuclei.csv", "report.xlsx", "depth.png"),
+        *("settings.toml", "provenance.csv", "run.json"),
+    }
+    planes = pd.read_csv("out/a/planes.csv")
+    assert {"plane", "depth_um", "count", "ncr", "mean_area_um2"} <= set(planes)
+    expected = segment_nuclei(tissue[:2], method="paper", pixel_size=0.75, h=1.5)
+    np.testing.assert_array_equal(tifffile.imread("out/a/labels.ome.tif"), expected)
+    nucseg("nuclei a.tif --out again --settings out/a/settings.toml")
+    pd.testing.assert_frame_equal(pd.read_csv("again/a/planes.csv"), planes)
+    nucseg("measure a.tif out/a/labels.ome.tif --out measured --settings out/a/settings.toml")
+    pd.testing.assert_frame_equal(pd.read_csv("measured/planes.csv"), planes)
+
+
+def test_options_override_a_settings_file(tmp_path):
+    save_settings("mine.toml", NucleiSettings(threshold=0.2, method="paper"))
+    nucseg("nuclei a.tif --out out --settings mine.toml --threshold 0.7")
+    written = (tmp_path / "out" / "a" / "settings.toml").read_text()
+    assert "threshold = 0.7" in written and '"paper"' in written
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("nuclei b.tif --out out", "b.tif"),
+        ("nuclei a.tif --out out --threshold 2", "threshold must be"),
+        ("nuclei a.tif --out out --method best", "'adaptive' or 'paper'"),
+        ("nuclei a.tif --out out --model a.tif", "not a napari-nucseg model"),
+        ("nuclei a.tif --out out --settings a.tif", "settings"),
+        ("nuclei a.tif --out out --link", "z step"),
+        ("nuclei a.tif --out out --surface 5", "last is 1"),
+        ("nuclei a.tif --out a.tif", "folder of their own"),
+        ("hippocampus b.png --out out", "b.png"),
+        ("evaluate a.tif b.tif", "b.tif"),
+        ("train a.tif b.tif --out a.tif", "exists already"),
+    ],
+)
+def test_bad_input_is_a_message_and_a_status(line, cause):
+    assert cause in nucseg(line, status=1)
+
+
+def test_train_then_use_and_evaluate_on_folders(tmp_path):
+    for folder in ("images", "labels"):
+        (tmp_path / folder).mkdir()
+    for seed, size in enumerate((400, 448, 416)):
+        (image,), (truth,) = simulate_stack(1, size, seed)
+        iio.imwrite(f"images/{seed}.png", image)
+        tifffile.imwrite(f"labels/{seed}.tif", truth)
+    assert "before" in nucseg("train images labels --out mine.npz --method paper")
+    assert load_model("mine.npz").method == "paper"
+    nucseg(
+        "nuclei images/0.png images/1.png images/2.png --out out --method paper --model mine.npz"
+    )
+    assert "false_objects" in nucseg("evaluate out labels --image images --out scores.csv")
+    scores = pd.read_csv("scores.csv")
+    assert scores["plane"].tolist() == ["0", "1", "2", "all"]
+    assert scores["object_sensitivity"].min() > 0.7
+
+
+def test_evaluate_cell_layers():
+    layers = np.zeros((9, 9), np.uint8)
+    layers[:2], layers[5:] = 1, 2
+    iio.imwrite("ours.png", layers)
+    layers[0] = 0
+    iio.imwrite("theirs.png", layers)
+    nucseg("evaluate ours.png theirs.png --hippocampus --out scores.csv")
+    assert pd.read_csv("scores.csv").iloc[-1][["dice_sp", "dice_sg"]].tolist() == pytest.approx(
+        [2 / 3, 1]
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_view_without_a_display_writes_the_samples_results(monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    assert "no display" in nucseg("view")
+    planes = pd.read_csv("nucseg-results/simulated epithelium/planes.csv")
+    assert planes["depth_um"][1] == 4 and planes["ncr"].iloc[-1] > planes["ncr"][0] > 0
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("cli", "numpy"),
+        ("viewer.readers", "cv2"),
+        ("batch.nuclei", "qtpy"),
+        ("stack.segment", "pandas"),
+    ],
+)
+def test_nothing_heavy_is_imported_before_it_is_needed(module, unwanted):
+    script = f"import sys, napari_nucseg.{module}; sys.exit({unwanted!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

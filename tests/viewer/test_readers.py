@@ -1,0 +1,99 @@
+import functools
+import hashlib
+import http.server
+import threading
+
+import imageio.v3 as iio
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+
+from napari_nucseg import NucsegError, segment_nuclei
+from napari_nucseg.viewer import add_nuclei, samples
+
+PLUGIN = "napari-nucseg"
+
+
+@pytest.mark.parametrize(
+    ("axes", "shapes"), [("CYX", [()] * 2), ("ZYX", [(2,)]), ("CZYX", [(5,)] * 2)]
+)
+def test_channels_and_depth_are_told_apart(viewer, tissue, tmp_path, axes, shapes):
+    data = tissue.reshape(2, 5, 192, 192) if axes == "CZYX" else tissue[:2]
+    tifffile.imwrite(tmp_path / "a.ome.tif", data, metadata={"axes": axes})
+    layers = viewer.open(tmp_path / "a.ome.tif", plugin=PLUGIN)
+    assert [layer.data.shape[:-2] for layer in layers] == shapes
+
+
+def test_another_time_point_opens_from_the_widget(user, tissue, tmp_path):
+    data = tissue.reshape(2, 5, 192, 192)
+    tifffile.imwrite(tmp_path / "a.ome.tif", data, metadata={"axes": "TZYX"})
+    user.viewer.open(tmp_path / "a.ome.tif", plugin=PLUGIN)
+    widget = user.dock("Segment nuclei")
+    widget.parts.time.value = 1
+    user.push(widget.parts.open_button)
+    user.push(widget.segment_button)
+    assert_array_equal(widget.link.layer.data, segment_nuclei(data[1]))
+
+
+def test_pictures_of_unequal_size_are_shown_but_are_no_depth_stack(viewer, tissue, tmp_path):
+    iio.imwrite(tmp_path / "1.png", tissue[0])
+    iio.imwrite(tmp_path / "2.png", tissue[1, :150])
+    (layer,) = viewer.open(tmp_path, plugin=PLUGIN)
+    assert layer.data.shape == (2, 192, 192)
+    with pytest.raises(NucsegError, match="differ in size"):
+        add_nuclei(viewer, layer)
+
+
+def test_an_unreadable_plane_leaves_the_viewer_working(user, tissue, tmp_path, messages):
+    for z in range(5):
+        iio.imwrite(tmp_path / f"{z}.png", tissue[z])
+    (tmp_path / "4.png").write_bytes((tmp_path / "4.png").read_bytes()[:900])
+    user.viewer.open(tmp_path, plugin=PLUGIN)
+    widget = user.dock("Segment nuclei")
+    user.push(widget.segment_button)
+    user.go_to(4)
+    user.until(lambda: "4.png" in widget.readout.text.value)
+    user.go_to(1)
+    user.until(lambda: "NCR" in widget.readout.text.value)
+
+
+def test_the_folder_as_the_lab_saved_it(user, data):
+    (image,) = user.viewer.open(data / "rcm" / "as_saved", plugin=PLUGIN)
+    layer = add_nuclei(user.viewer, image, pixel_size=0.75)
+    assert layer.data.store.method.image.depths == (7.93, 23.78, 39.63, 63.4)
+    user.until(lambda: len(np.unique(user.sees(layer))) > 100)
+
+
+def test_the_image_model_is_a_sample(viewer):
+    (layer,) = viewer.open_sample(PLUGIN, "image_model")
+    assert layer.data.shape == (1000, 1000) and layer.scale[0] == 0.75
+
+
+def test_the_real_sample_is_downloaded_checked_and_cached(viewer, tissue, tmp_path, monkeypatch):
+    checksums = {}
+    for z, depth in enumerate(samples.REAL_STACK_SHA256):
+        iio.imwrite(tmp_path / f"{depth}.png", tissue[z])
+        checksums[depth] = hashlib.sha256((tmp_path / f"{depth}.png").read_bytes()).hexdigest()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/{{depth}}.png"
+        monkeypatch.setattr(samples, "REAL_STACK_URL", url)
+        monkeypatch.setattr(samples.pooch, "os_cache", lambda name: tmp_path / "cache")
+        with pytest.raises(NucsegError, match="Could not download"):
+            samples.real_stack()
+        monkeypatch.setattr(samples, "REAL_STACK_SHA256", checksums)
+        samples.real_stack()
+        server.shutdown()
+    (layer,) = viewer.open_sample(PLUGIN, "mucosa")
+    assert_array_equal(layer.data, tissue[:4])
+    assert layer.scale[-1] == 0.75
+
+
+def test_the_samples_addresses_are_the_published_ones(data):
+    listed = (data / "rcm" / "sample_download.csv").read_text().split()[1:]
+    assert listed == [
+        f"{depth},{samples.REAL_STACK_URL.format(depth=depth)},{checksum}"
+        for depth, checksum in samples.REAL_STACK_SHA256.items()
+    ]
