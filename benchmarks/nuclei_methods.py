@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_nucseg.io.models import load_model
 from napari_nucseg.measure.scores import compare, scores
+from napari_nucseg.nuclei.components import bounding_box
 from napari_nucseg.nuclei.field_of_view import field_of_view
 from napari_nucseg.nuclei.model import NucleiModel
 from napari_nucseg.nuclei.settings import NucleiSettings
@@ -65,7 +66,12 @@ def tuned_peer(training: list[Frame]) -> Method | None:
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(top_hat * size) | 1,) * 2)
         bright = 255 - frame.image if frame.settings.dark_nuclei else frame.image
         image = cv2.morphologyEx(bright, cv2.MORPH_TOPHAT, disc)
-        return np.asarray(peer(image, spot_sigma=spot * size, outline_sigma=0.6 * spot * size))
+        # Otherwise Otsu's threshold would part the tissue from its surround.
+        field = field_of_view(frame.image, frame.settings)
+        image[~field] = np.random.default_rng(0).choice(image[field], (~field).sum())
+        box, labels = bounding_box(field), np.zeros(field.shape, np.int32)
+        labels[box] = peer(image[box], spot_sigma=spot * size, outline_sigma=0.6 * spot * size)
+        return labels * field
 
     options = [
         functools.partial(run, top_hat=top_hat, spot=spot)

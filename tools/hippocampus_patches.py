@@ -16,6 +16,9 @@ from . import hippocampus_data as data
 
 SHAPE = (176, 208)
 IGNORED = 255
+_MEDIAL = 186
+"""The crops show nothing like the planes from this one on, so those are drawn more often."""
+_PLANES = [*data.SLICES, *(plane for plane in data.SLICES if plane >= _MEDIAL)]
 _GRID = np.stack(np.meshgrid(np.arange(SHAPE[1]), np.arange(SHAPE[0])), -1).astype(np.float32)
 _GRID -= _GRID.mean(axis=(0, 1))
 
@@ -58,8 +61,8 @@ class Patches:
         if random.random() < 0.2:
             self._add_scattered_cells(grey, labels)
         self._add_artefacts(grey, labels)
-        if random.random() < 0.3:
-            coarser = random.uniform(1.2, 3) if random.random() < 0.7 else random.uniform(3, 7)
+        if random.random() < (0.3 if real else 0.45):
+            coarser = random.uniform(1.2, 3) if random.random() < 0.7 else random.uniform(3, 8)
             small = cv2.resize(
                 grey, None, fx=1 / coarser, fy=1 / coarser, interpolation=cv2.INTER_AREA
             )
@@ -100,7 +103,7 @@ class Patches:
 
     def _rendering(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         random = self._random
-        structures, densities, layers, places = _plane(int(random.choice(data.SLICES)))
+        structures, densities, layers, places = _plane(int(random.choice(_PLANES)))
         kind = random.choice(3, p=(0.6, 0.22, 0.18))
         centre = places[kind][random.integers(len(places[kind]))] + random.normal(0, 30, 2)
         # The search for the hippocampus also tries wrong scales and the wrong side.
@@ -201,7 +204,7 @@ class Patches:
 
 @functools.cache
 def _plane(plane: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], list[np.ndarray]]:
-    """Smoothed structures, their cell densities, the layers drawn three ways, places to look."""
+    """Smoothed structures, their cell densities, the layers drawn several ways, places to look."""
     labels = data.annotation()[plane]
     ids = np.union1d(labels, [0])
     masks = ((labels == i).view(np.uint8) * np.uint8(255) for i in ids)
@@ -219,6 +222,13 @@ def _plane(plane: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], list[n
         layers[0].shape[::-1],
         interpolation=cv2.INTER_NEAREST_EXACT,
     )
+    if plane >= _MEDIAL:
+        # Near the midline, and in a young brain, the two blades of sg run together.
+        for layer in layers[1:]:
+            merged = layer.copy()
+            disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (21, 21))
+            merged[cv2.morphologyEx((layer == 2).view(np.uint8), cv2.MORPH_CLOSE, disc) > 0] = 2
+            layers.append(merged)
     paths = _paths()
     densities = np.array(
         [next(d for words, d in _DENSITIES if words in paths.get(i, "")) if i else 0 for i in ids]

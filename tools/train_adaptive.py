@@ -47,17 +47,23 @@ def complete(network: bytes, frames: Collection) -> NucleiModel:
 
 
 def calibrated(model: NucleiModel, frames: Collection) -> NucleiModel:
-    """The model with outlines that give the gold standard's nuclear area on the confocal frames."""
+    """The model shifted to keep as many nuclei as the gold standard, with no bias in their area."""
+    count = sum(len(np.unique(frame.labels)) - 1 for frame in frames.rcm)
     low, high = 0.25, 4.0
     for _ in range(8):
-        model = dataclasses.replace(model, outline_odds=float(np.sqrt(low * high)))
-        excess = sum(
-            np.count_nonzero(segment_plane(frame.image, frame.settings, model).labels)
-            - np.count_nonzero(frame.labels)
-            for frame in frames.rcm
-        )
-        low, high = (low, model.outline_odds) if excess > 0 else (model.outline_odds, high)
-    return model
+        odds = float(np.sqrt(low * high))
+        model = dataclasses.replace(model, outline_odds=odds)
+        found = [segment_plane(frame.image, frame.settings, model) for frame in frames.rcm]
+        cut = np.sort(np.concatenate([result.scores for result in found]))[-count]
+        # Each frame counts the same, as it does in the NCR error.
+        ratios = [
+            (result.scores >= cut)[result.candidates].sum() / np.count_nonzero(frame.labels)
+            for frame, result in zip(frames.rcm, found, strict=True)
+        ]
+        low, high = (low, odds) if np.mean(ratios) > 1 else (odds, high)
+    bias = model.object_filter.output_bias - np.log(cut / (1 - cut))
+    ann = dataclasses.replace(model.object_filter, output_bias=bias)
+    return dataclasses.replace(model, object_filter=ann)
 
 
 def main() -> None:

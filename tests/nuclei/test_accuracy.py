@@ -95,3 +95,10 @@ def test_nucleus_size_is_estimated(zoom, dark):
     image = cv2.resize(image_model(2.4, size=256, count=40)[0], None, fx=zoom, fy=zoom)
     size = estimate_nucleus_size(255 - image if dark else image, dark)
     assert size == pytest.approx(11.1 * zoom, rel=0.15)
+
+
+@pytest.mark.parametrize("side", range(200, 204))
+def test_a_large_nucleus_cut_by_the_frame_reaches_its_edge(side):
+    disc = np.hypot(*np.ogrid[10 - side : 10, -100:100]) < 25
+    image = 40 + 120 * disc + np.random.default_rng(0).normal(0, 8, disc.shape)
+    assert segment_nuclei(image, nucleus_size=50)[-1, 100]

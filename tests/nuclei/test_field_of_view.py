@@ -39,6 +39,10 @@ def test_shadows_and_glare_are_tissue():
     assert field_of_view(np.where(radius < 80, 255, TISSUE), SETTINGS).all()
 
 
+def test_a_huge_background_area_keeps_the_whole_frame():
+    assert field_of_view(TISSUE * CIRCLE, NucleiSettings(background_area=1e7)).all()
+
+
 def test_a_missing_tile_is_not_tissue():
     image = TISSUE.copy()
     image[200:400, 200:400] = 0

@@ -24,7 +24,7 @@ CHANGES = {
     "pixel_aspect": 1.3,
     "f": 0.6,
     "g": 0.9,
-    "h": 1.2,
+    "h": 1.0,
     "linking": 0.3,
     "iterations": 4,
     "min_area": 70,

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from napari_nucseg import NucleiSettings, NucsegError, segment_nuclei, train_nuclei
 from napari_nucseg.io.models import model_to_bytes
 from napari_nucseg.measure.scores import compare, scores
-from napari_nucseg.nuclei.simulate import image_model, simulate_stack
+from napari_nucseg.nuclei.simulate import image_model
 
 
 def only_large(seed):
@@ -38,8 +39,10 @@ def test_objects_outside_the_fields_do_not_count():
 
 
 def test_the_paper_method_can_be_trained():
-    result = train_nuclei(*simulate_stack(planes=4, size=300), NucleiSettings(method="paper"))
-    assert result.model.method == "paper" and result.after > result.before
+    image, labels = image_model(2.6, size=500, count=180)
+    means = ndimage.mean(image, labels, np.arange(181))
+    result = train_nuclei(image, labels * (means > 160)[labels], NucleiSettings(method="paper"))
+    assert result.model.method == "paper" and result.after > result.before + 0.15
 
 
 @pytest.mark.parametrize(

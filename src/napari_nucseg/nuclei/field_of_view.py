@@ -106,7 +106,7 @@ def _background(
 ) -> np.ndarray | None:
     """The large blank regions with their specks and captions; None unless the rest is tissue."""
     # A small frame has small corners.
-    least = min(settings.working("background_area") / BLOCK**2, blank.size / 50)
+    least = settings.working("background_area") / BLOCK**2 * min(blank.size / 90**2, 1)
     background = select(blank, lambda shapes: shapes.area > least, 4)
     if not background.any():
         return None

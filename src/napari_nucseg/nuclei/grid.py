@@ -18,7 +18,7 @@ from .settings import NucleiSettings
 
 ALIGNMENT = 8
 """The network halves its input three times."""
-TILE = 1536
+TILE = 1280
 """The longest side of a tile without its overlap, in working pixels."""
 MAX_TILE_PIXELS = 4096
 """The same in the plane's pixels, which binds where nuclei are large."""
@@ -84,7 +84,10 @@ class Window:
         if step.max() > 1:
             sigma_y, sigma_x = 0.3 * np.sqrt(np.maximum(step**2 - 1, 1e-6))
             pixels = cv2.GaussianBlur(pixels, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y)
-        matrix = np.array([[step[1], 0, origin[1]], [0, step[0], origin[0]]])
+        # So that a working pixel which the box only partly covers counts as inside it.
+        rim = int(step.max() / 2 + 0.49)
+        pixels = cv2.copyMakeBorder(pixels, rim, rim, rim, rim, cv2.BORDER_REPLICATE)
+        matrix = np.array([[step[1], 0, origin[1] + rim], [0, step[0], origin[0] + rim]])
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(pixels, matrix, self.shape[::-1], flags=flags)
 

@@ -39,7 +39,8 @@ class Search:
 
     box: Box
     time_matrix: np.ndarray
-    candidates: np.ndarray
+    runs: np.ndarray
+    """The candidates, as `plane_runs`, which take a fraction of the memory of an image."""
     features: np.ndarray
     """Row i describes candidate i + 1."""
     stages: dict[int, tuple] = dataclasses.field(default_factory=dict)
@@ -59,11 +60,13 @@ class Segmentation:
 
     @property
     def time_matrix(self) -> np.ndarray:
-        return self._on_plane(self.search.time_matrix)
+        times = np.zeros(self.field.shape, np.uint8)
+        times[self.search.box] = self.search.time_matrix
+        return times
 
     @property
     def candidates(self) -> np.ndarray:
-        return self._on_plane(self.search.candidates)
+        return self._only(True)
 
     @functools.cached_property
     def labels(self) -> np.ndarray:
@@ -77,20 +80,13 @@ class Segmentation:
     @property
     def nbytes(self) -> int:
         search = self.search
-        arrays = [self.field, self.labels, search.time_matrix, search.candidates, search.features]
+        arrays = [self.field, self.labels, search.time_matrix, search.runs, search.features]
         arrays += [part for stage in search.stages.values() for part in stage if part is not None]
         return sum(array.nbytes for array in arrays)
 
-    def _only(self, keep: np.ndarray) -> np.ndarray:
-        rows, columns = self.search.box
-        runs = row_runs(np.ascontiguousarray(self.search.candidates))
-        runs += np.array([rows.start, columns.start, columns.start, 0], np.int32)
-        return paint(runs, (np.arange(len(keep), dtype=np.int32) * keep)[1:], self.field.shape)
-
-    def _on_plane(self, crop: np.ndarray) -> np.ndarray:
-        image = np.zeros(self.field.shape, crop.dtype)
-        image[self.search.box] = crop
-        return image
+    def _only(self, keep: np.ndarray | bool) -> np.ndarray:
+        ids = np.arange(len(self.scores), dtype=np.int32) * keep
+        return paint(self.search.runs, ids[1:], self.field.shape)
 
 
 def search_box(
@@ -104,9 +100,9 @@ def search_box(
     """Find and describe the candidates in a box. The `stages` given are not computed again."""
     stages = dict(stages or {})
     if not field[box].any():
-        nothing = np.zeros(field[box].shape, np.int32)
+        times, runs = np.zeros(field[box].shape, np.uint8), np.zeros((0, 4), np.int32)
         features = np.zeros((0, len(FEATURES[settings.method])))
-        return Search(box, nothing.astype(np.uint8), nothing, features)
+        return Search(box, times, runs, features)
     window = Window.over(box, settings)
     if _MAPS not in stages:
         stages[_MAPS] = _maps(window, plane, field, settings, model)
@@ -122,9 +118,14 @@ def search_box(
     (times,) = stages[_TIMES]
     labels, count = find_candidates(times, maps.field, settings)
     features = object_features(labels, count, maps)
-    return Search(
-        box, window.to_plane(times), window.to_plane(labels) * field[box], features, stages
-    )
+    runs = plane_runs(window.to_plane(labels) * field[box], box)
+    return Search(box, window.to_plane(times), runs, features, stages)
+
+
+def plane_runs(labels: np.ndarray, box: Box) -> np.ndarray:
+    """The `row_runs` of a box's labels, at their places in the plane."""
+    top, left = box[0].start, box[1].start
+    return row_runs(np.ascontiguousarray(labels)) + np.array([top, left, left, 0], np.int32)
 
 
 def segment_plane(

@@ -112,7 +112,11 @@ def _label_block(
     shape: tuple[int, ...],
 ) -> np.ndarray:
     labels = segment_any_plane(block[0], settings, model).labels
-    return stack_ids(labels, block_id[0], shape)[None]
+    # In place and by strips, as a second copy of a mosaic's labels would be its largest cost.
+    ids = labels.view(np.uint32).astype(id_dtype(shape), copy=False)
+    for strip in np.array_split(ids, ids.size // 2**24 + 1):
+        strip[:] = stack_ids(strip, block_id[0], shape)
+    return ids[None]
 
 
 def to_grey(data: Any, channel_axis: int) -> Any:

@@ -1,12 +1,15 @@
 """Search a mosaic in overlapping tiles, which share the plane's field of view and working grid."""
 
+import dataclasses
+import functools
+
 import numpy as np
 
-from ..measure.shapes import object_shapes
-from ..nuclei.components import Box
+from ..measure.shapes import object_shapes, run_shapes
+from ..nuclei.components import Box, paint
 from ..nuclei.grid import OVERLAP, cut_into_tiles, with_margin
 from ..nuclei.model import NucleiModel
-from ..nuclei.pipeline import Search, search_box
+from ..nuclei.pipeline import Search, plane_runs, search_box
 from ..nuclei.settings import NucleiSettings
 
 TILES_AT_ONCE = 2
@@ -27,35 +30,41 @@ def search_in_tiles(
         return search_box(plane, field, box, settings, model, stages)
     import dask
 
-    def search(index: int) -> Search:
-        wide = with_margin(tiles[index], OVERLAP, settings, plane.shape)
-        found = search_box(plane, field, wide, settings, model)
-        return Search(wide, found.time_matrix, found.candidates, found.features)
+    def search(tile: Box) -> Search:
+        wide = with_margin(tile, OVERLAP, settings, plane.shape)
+        return dataclasses.replace(search_box(plane, field, wide, settings, model), stages={})
 
-    times, candidates = np.zeros(plane.shape, np.uint8), np.zeros(plane.shape, np.int32)
-    features: list[np.ndarray] = []
+    times, taken = np.zeros(plane.shape, np.uint8), np.zeros(plane.shape, bool)
+    runs, features, count = [], [], 0
     for first in range(0, len(tiles), TILES_AT_ONCE):
-        batch = range(len(tiles))[first : first + TILES_AT_ONCE]
-        tasks = [dask.delayed(search, pure=False)(index) for index in batch]
-        for index, found in zip(batch, dask.compute(*tasks, scheduler="threads"), strict=True):
+        batch = tiles[first : first + TILES_AT_ONCE]
+        tasks = [dask.delayed(functools.partial(search, tile))() for tile in batch]
+        for tile, found in zip(batch, dask.compute(*tasks, scheduler="threads"), strict=True):
             own = tuple(
                 slice(side.start - wide.start, side.stop - wide.start)
-                for side, wide in zip(tiles[index], found.box, strict=True)
+                for side, wide in zip(tile, found.box, strict=True)
             )
-            times[tiles[index]] = found.time_matrix[own]
-            features.append(_paste(found, own, candidates, sum(map(len, features))))
-    return Search(box, times[box], candidates[box], np.concatenate(features))
+            times[tile] = found.time_matrix[own]
+            labels, new = _claim(found, own, taken[found.box], count)
+            runs.append(plane_runs(labels, found.box))
+            features.append(found.features[new])
+            count += int(new.sum())
+    return Search(box, times[box], np.concatenate(runs), np.concatenate(features))
 
 
-def _paste(found: Search, own: tuple, candidates: np.ndarray, pasted: int) -> np.ndarray:
-    """Add, whole, the candidates that reach into a tile's own part; return their features.
+def _claim(
+    found: Search, own: tuple, taken: np.ndarray, last_id: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The candidates that reach into a tile's own part, whole and renumbered, and which they are.
 
-    One that crosses a seam is seen whole from both sides, and the first sighting stands.
+    One that crosses a seam is seen whole from both sides, and the first sighting stands: its
+    pixels are marked in `taken`.
     """
-    count, labels, target = len(found.features), found.candidates, candidates[found.box]
-    area = object_shapes(labels, count).area
-    seen = np.bincount(labels[target > 0], minlength=count + 1)[1:]
-    new = (object_shapes(labels[own], count).area > 0) & (2 * seen < area)
-    ids = np.concatenate([[0], (pasted + new.cumsum()) * new]).astype(np.int32)
-    np.copyto(target, ids[labels], where=target == 0)
-    return found.features[new]
+    count, top, left = len(found.features), found.box[0].start, found.box[1].start
+    runs = found.runs - np.array([top, left, left, 0], np.int32)
+    labels = paint(runs, np.arange(1, count + 1, dtype=np.int32), taken.shape)
+    seen = np.bincount(labels[taken], minlength=count + 1)[1:]
+    new = (object_shapes(labels[own], count).area > 0) & (2 * seen < run_shapes(runs, count).area)
+    labels = paint(runs, ((last_id + new.cumsum()) * new).astype(np.int32), taken.shape) * ~taken
+    taken |= labels > 0
+    return labels, new

@@ -23,6 +23,7 @@ from qtpy.QtWidgets import (
     QApplication,
     QFileDialog,
     QFormLayout,
+    QLayout,
     QMessageBox,
     QSizePolicy,
     QWidget,
@@ -167,10 +168,10 @@ class Fold(Container):
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
         self.content = column(*widgets)
-        self.fold: Any = QCollapsible(title, expandedIcon="▼", collapsedIcon="▶")
+        self.fold = QCollapsible(title, expandedIcon="▼", collapsedIcon="▶")
         self.fold.setDuration(0)
-        self.fold.layout().setContentsMargins(0, 0, 0, 0)
-        self.fold.content().layout().setContentsMargins(0, 0, 0, 0)
+        for layout in self.fold.findChildren(QLayout):
+            layout.setContentsMargins(0, 0, 0, 0)
         self.fold.addWidget(self.content.native)
         self.native.layout().addWidget(self.fold)
 

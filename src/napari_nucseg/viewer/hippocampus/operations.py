@@ -51,8 +51,11 @@ class Operation:
     def finish(self, _: None = None) -> None:
         target = self.target
         if not isinstance(target, Image):
-            # The settings, or another section's guide, may have changed in the meantime.
-            target.store.method = target.analysis.method.with_guide(self.z, self.guide)
+            # What the user has changed in the meantime stands.
+            now, guide = target.analysis.method, self.guide
+            if now.guide(self.z) != self.method.guide(self.z):
+                guide = dataclasses.replace(now.guide(self.z), stage=guide.stage)
+            target.store.method = now.with_guide(self.z, guide)
         elif target in self.viewer.layers:
             add_method(self.viewer, self.method.with_guide(self.z, self.guide), target)
 

@@ -1,0 +1,79 @@
+"""Times and memory of the commands, and of measuring: python -m benchmarks.commands [PART...]"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+from subprocess import DEVNULL
+
+import numpy as np
+import psutil
+
+from .stacks import frames, peak_memory, write_mosaic, write_stack
+
+NUCSEG = Path(sys.executable).with_name("nucseg")
+
+
+def run(*command, cores=None):
+    """Seconds and peak megabytes of a new process."""
+    start = time.perf_counter()
+    process = psutil.Popen(command, stdout=DEVNULL, stderr=DEVNULL)
+    if cores:
+        process.cpu_affinity(process.cpu_affinity()[:cores])
+    with peak_memory(process) as peak:
+        if process.wait():
+            sys.exit(f"{command} failed")
+    return time.perf_counter() - start, peak[0]
+
+
+def nuclei(path, *options, cores=None):
+    with tempfile.TemporaryDirectory() as out:
+        return run(NUCSEG, "nuclei", path, "--out", out, *options, cores=cores)
+
+
+def start(folder):
+    stack = write_stack(folder / "four.tif", 4)
+    first = "import napari_nucseg as n, sys; s = n.read_stack(sys.argv[1]); "
+    first += "n.segment_nuclei(s.data, pixel_size=s.pixel_size)[0].compute()"
+    for name, timed in {
+        "nucseg --help": lambda: run(NUCSEG, "--help"),
+        "first labelled plane of a new process": lambda: run(sys.executable, "-c", first, stack),
+        "nucseg nuclei, 4 planes": lambda: nuclei(stack),
+    }.items():
+        seconds, megabytes = min(timed() for _ in range(4))
+        print(f"{name}: {seconds:.2f} s, {megabytes:.0f} MB")
+
+
+def measuring(folder):
+    from napari_nucseg import measure_nuclei, segment_nuclei
+
+    stack = np.stack(list(frames(200)))
+    measure_nuclei(stack[0], segment_nuclei(stack[0]))
+    began = time.perf_counter()
+    labels = segment_nuclei(stack, pixel_size=0.75)
+    segmented = time.perf_counter()
+    measure_nuclei(stack, labels, pixel_size=0.75)
+    measured = time.perf_counter()
+    print(f"200 planes: segment {segmented - began:.1f} s, measure {measured - segmented:.1f} s")
+
+
+def scaling(folder):
+    for planes in (200, 2000):
+        stack = write_stack(folder / "long.tif", planes)
+        (one, _), (two, memory) = (nuclei(stack, "--threads", str(n), cores=n) for n in (1, 2))
+        print(
+            f"nucseg nuclei, {planes} planes: {one:.1f} s on one core, {two:.1f} s on two, "
+            f"{one / two:.2f} times as fast; {memory:.0f} MB"
+        )
+
+
+def mosaic(folder):
+    seconds, megabytes = nuclei(write_mosaic(folder / "mosaic.tif"), "--pixel-size", "0.75")
+    print(f"nucseg nuclei, 10,000×10,000: {seconds:.1f} s, {megabytes:.0f} MB")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (start, measuring, scaling, mosaic)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
