@@ -1,12 +1,15 @@
 """The small U-Net that gives the adaptive method its stimulus, and its training. Needs torch."""
 
 import copy
-import io
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
+from onnxruntime import quantization
 from torch import nn
 from torch.nn import functional
 
@@ -16,6 +19,7 @@ from .nuclei_scenes import SIZE, Scene
 
 CROP = SIZE // 2
 BATCH = 8
+CALIBRATION_SCENES = 100
 
 
 def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
@@ -26,27 +30,28 @@ def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Modu
 class Network(nn.Module):
     """Local contrast in; logits of core and outline out.
 
-    For speed nothing runs at full resolution: the first layer halves it, and the last gives the
-    four pixels of each 2×2 block as channels. Widths are multiples of 16, a vector register.
+    For speed nothing runs at full resolution: the four pixels of each 2×2 block go in and come out
+    as channels. Widths are multiples of 16, which onnxruntime's quickest kernels need, so half of
+    the head's outputs are unused.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.down2 = _layer(1, 16, 6, 2)
+        self.down2 = nn.Sequential(nn.PixelUnshuffle(2), _layer(4, 16))
         self.down4 = nn.Sequential(_layer(16, 32, 4, 2), _layer(32, 32))
-        self.down8 = nn.Sequential(_layer(32, 48, 2, 2), _layer(48, 48), _layer(48, 48))
+        self.down8 = nn.Sequential(_layer(32, 64, 2, 2), _layer(64, 64), _layer(64, 64))
         # What lies within 50 pixels: a faint spot is a nucleus among nuclei, but not among debris.
         self.context = nn.Sequential(
             nn.AvgPool2d((13, 1), 1, (6, 0), count_include_pad=False),
             nn.AvgPool2d((1, 13), 1, (0, 6), count_include_pad=False),
-            _layer(48, 48, 1),
+            _layer(64, 64, 1),
         )
-        self.wide = _layer(48, 48)
-        self.up4 = _layer(48, 32, 1)
+        self.wide = _layer(64, 64)
+        self.up4 = _layer(64, 32, 1)
         self.mix4 = _layer(32, 32)
         self.up2 = _layer(32, 16, 1)
         self.mix2 = _layer(16, 16)
-        self.head = nn.Conv2d(16, 8, 3, padding=1)
+        self.head = nn.Conv2d(16, 16, 3, padding=1)
         nn.init.constant_(self.head.bias, -2)
 
     def blocks(self, contrast: torch.Tensor) -> torch.Tensor:
@@ -56,7 +61,7 @@ class Network(nn.Module):
         eighth = eighth + self.wide(eighth + self.context(eighth))
         quarter = self.mix4(quarter + functional.interpolate(self.up4(eighth), scale_factor=2.0))
         half = self.mix2(half + functional.interpolate(self.up2(quarter), scale_factor=2.0))
-        return self.head(half)
+        return self.head(half)[:, :8]
 
     def forward(self, contrast: torch.Tensor) -> torch.Tensor:
         return functional.pixel_shuffle(torch.sigmoid(self.blocks(contrast)), 2)
@@ -83,19 +88,34 @@ def train(network: Network, scenes: Callable[[], Scene], steps: int, rate: float
             running = 0.0
 
 
-def to_onnx(network: Network) -> bytes:
-    buffer = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
+def to_onnx(network: Network, scenes: Callable[[], Scene]) -> bytes:
+    """In 8-bit integers, which run twice as fast. The scenes give each layer's range."""
+    samples = (scenes() for _ in range(CALIBRATION_SCENES))
+    inputs = ({"contrast": local_contrast(s.grey, s.field)[None, None]} for s in samples)
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        path = Path(folder, "network.onnx")
         torch.onnx.export(
             copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval(),
             (torch.zeros(1, 1, CROP, CROP),),
-            buffer,
+            path,
             input_names=["contrast"],
             dynamic_axes={"contrast": {2: "height", 3: "width"}},
             opset_version=17,
             dynamo=False,
         )
-    return buffer.getvalue()
+        quantization.quant_pre_process(path, path, skip_symbolic_shape=True)
+        quantization.quantize_static(
+            path,
+            path,
+            SimpleNamespace(get_next=lambda: next(inputs, None)),
+            op_types_to_quantize=["Conv", "Relu", "Add", "Resize", "Slice"],
+            per_channel=True,
+            # With 8-bit weights, sums overflow on processors that lack VNNI.
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            calibrate_method=quantization.CalibrationMethod.Percentile,
+        )
+        return path.read_bytes()
 
 
 def _batches(scenes: Callable[[], Scene]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:

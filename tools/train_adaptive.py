@@ -73,11 +73,12 @@ def main() -> None:
     everything = Collection(*(a + b for a, b in zip(training, test, strict=True)))
     network = Network()
     for frames, steps, rate, path in (
-        (training, 24_000, 6e-3, HELD_OUT_MODEL),
-        (everything, 16_000, 3e-3, WEIGHTS / "adaptive.npz"),
+        (training, 40_000, 6e-3, HELD_OUT_MODEL),
+        (everything, 24_000, 3e-3, WEIGHTS / "adaptive.npz"),
     ):
-        train(network, scene_source(frames, np.random.default_rng(0)), steps, rate)
-        save_model(complete(to_onnx(network), frames), path)
+        scenes = scene_source(frames, np.random.default_rng(0))
+        train(network, scenes, steps, rate)
+        save_model(complete(to_onnx(network, scenes), frames), path)
         print(f"Wrote {path}", flush=True)
 
 

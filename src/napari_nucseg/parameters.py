@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any, Self, get_args, get_type_hints
+from typing import Any, Self, get_args
 
 from .errors import NucsegError
 
@@ -38,10 +38,11 @@ class Parameters:
     """
 
     def __post_init__(self) -> None:
-        hints = get_type_hints(type(self))
         for name, description in self.descriptions().items():
             value = getattr(self, name)
-            if value is not None or type(None) not in get_args(hints[name]):
+            if value is not None or type(None) not in get_args(
+                self.__dataclass_fields__[name].type
+            ):
                 object.__setattr__(self, name, _checked(name, value, self.kind(name), description))
 
     @classmethod
@@ -66,7 +67,7 @@ class Parameters:
         return cls(**values)
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return dict(vars(self))
 
     def replace(self, **changes: Any) -> Self:
         return self.from_dict(self.to_dict() | changes)

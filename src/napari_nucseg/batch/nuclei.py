@@ -1,16 +1,13 @@
 """The job behind `nucseg nuclei`."""
 
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import dask
 import numpy as np
 
-from ..errors import NucsegError
 from ..io import contents, read_stack
 from ..io.analysis import SUFFIX, read_analysis
 from ..io.results import model_checksum, write_results
@@ -24,6 +21,7 @@ from ..stack.nuclei_method import NucleiMethod
 from ..stack.runs import Runs
 from ..stack.stack import Source, Stack
 from .job import Plan, Result
+from .planes import flagged, plane_tasks
 from .summary import summarise_nuclei
 
 
@@ -82,73 +80,44 @@ class NucleiJob:
         method = NucleiMethod(stack, settings, self.model)
         parts = {name: getattr(source, name) for name in ("scene", "time", "channel")}
         part = "".join(f"_{name}{index}" for name, index in parts.items() if index is not None)
-        work = _Work(source, method.complete_settings, self.model, uuid.uuid4().hex)
-        shared = dask.delayed(work, name=f"stack-{work.token}", traverse=False)
-        segment = dask.delayed(_segment, name="segment")
-        tasks = [
-            segment(shared, z, dask_key_name=f"plane-{work.token}-{z}") for z in range(stack.planes)
-        ]
+        open_method = partial(_method, source, method.complete_settings, self.model)
+        names = [f"Plane {z}" for z in range(stack.planes)]
 
         def write(folder: Path, results: Iterator[Any]) -> list[str]:
             problems: list[str] = []
             # Opened anew, since holding a file open for each of many inputs would run out of them.
-            reopened = NucleiMethod(_read(source), work.settings, self.model)
-            write_results(folder, _flagged(results, reopened, problems), reopened, depth)
+            reopened = open_method()
+            planes = flagged(results, names, lambda z, error: _unreadable(reopened), problems)
+            write_results(folder, planes, reopened, depth)
             return problems
 
+        tasks = plane_tasks(open_method, _segment, stack.planes)
         pixels = int(np.prod(method.shape[-2:]))
         return Plan(
             source.path, stack.name + part, _recipe(method, depth), tasks, pixels, write, part
         )
 
 
-@dataclass(frozen=True)
-class _Work:
-    """What a worker needs to segment any plane of one stack. It holds no pixels."""
-
-    source: Source
-    settings: NucleiSettings
-    model: NucleiModel | None
-    token: str
-
-
 def _read(source: Source) -> Stack:
     return read_stack(source.path, channel=source.channel, scene=source.scene, time=source.time)
 
 
-@lru_cache(maxsize=4)
-def _opened(source: Source, token: str) -> Stack:
-    """The token keeps a worker that outlives a run from reading a changed file as it was."""
-    return _read(source)
+def _method(source: Source, settings: NucleiSettings, model: NucleiModel | None) -> NucleiMethod:
+    return NucleiMethod(_read(source), settings, model)
 
 
-def _segment(work: _Work, z: int) -> PlaneResult | NucsegError:
-    try:
-        stack = _opened(work.source, work.token)
-        image = stack.plane(z).compute(scheduler="synchronous")
-        return segment_and_measure(image, z, stack.data.shape, work.settings, work.model)
-    except NucsegError as error:
-        return NucsegError(f"Plane {z}: {error}")
+def _segment(method: NucleiMethod, z: int) -> PlaneResult:
+    image = method.image.plane(z).compute(scheduler="synchronous")
+    return segment_and_measure(image, z, method.shape, method.settings, method.model)
 
 
-def _flagged(
-    results: Iterator[PlaneResult | NucsegError], method: NucleiMethod, problems: list[str]
-) -> Iterator[PlaneResult]:
-    """A plane that failed gets a flagged row without numbers, and the stack goes on."""
-    for result in results:
-        if isinstance(result, NucsegError):
-            problems.append(str(result))
-            if len(problems) == method.image.planes:
-                raise NucsegError(problems[0])
-            nothing = Runs.full(method.shape[-2:], method.dtype.type(0))
-            result = PlaneResult(nothing, unreadable_plane(method.settings.pixel_size))
-        yield result
+def _unreadable(method: NucleiMethod) -> PlaneResult:
+    nothing = Runs.full(method.shape[-2:], method.dtype.type(0))
+    return PlaneResult(nothing, unreadable_plane(method.settings.pixel_size))
 
 
 def _analysis_plan(path: Path) -> Plan:
-    analysis = read_analysis(path)
-    if analysis.method.kind != "nuclei":
-        raise NucsegError(f"{path} is an analysis of the {analysis.method.kind}, not of nuclei.")
+    analysis = read_analysis(path, kind=NucleiJob.kind)
     method, depth = analysis.method, analysis.depth
 
     def write(folder: Path, _: Iterator[Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """Take many inputs to their result folders. One that fails does not stop the others."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Cancelled, NucsegError
+from ..progress import Progress, unwatched
 from .compute import engine
 from .folders import Folders
 from .job import Job, Plan
@@ -33,7 +34,7 @@ def run_batch(
     overwrite: bool = False,
     scheduler: str | None = None,
     threads: int | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> Report:
     """Run a job on each input, and summarise all that `out` then holds.
 

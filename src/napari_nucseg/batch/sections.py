@@ -2,13 +2,11 @@
 
 import dataclasses
 import math
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import dask
 import pandas as pd
 
 from ..errors import NucsegError
@@ -18,10 +16,12 @@ from ..io import read_sections
 from ..io.analysis import SUFFIX, read_analysis
 from ..io.section_results import recipe, write_section_results
 from ..io.tables import write_csv
+from ..progress import unwatched
 from ..stack.section_measuring import SectionReport, report_section, report_sections
 from ..stack.section_method import SectionMethod
 from ..stack.store import LabelStore
 from .job import Plan, Result
+from .planes import flagged, plane_tasks
 
 TABLE = "hippocampus.csv"
 
@@ -47,16 +47,18 @@ class SectionsJob:
     def plans(self, path: Path) -> list[Plan]:
         if path.suffix.lower() == SUFFIX:
             return [_analysis_plan(path)]
-        method, token = self.method(path), uuid.uuid4().hex
+        method = self.method(path)
         names = method.image.names
-        shared = dask.delayed(_Work(self, path, token), name=f"sections-{token}", traverse=False)
-        report = dask.delayed(_report, name="section")
-        tasks = [report(shared, z, dask_key_name=f"section-{token}-{z}") for z in range(len(names))]
+        tasks = plane_tasks(partial(self.method, path), _report, len(names))
+
+        def failed(z: int, error: NucsegError) -> SectionReport:
+            return SectionReport.failed(names[z], error)
 
         def write(folder: Path, results: Iterator[Any]) -> list[str]:
             problems: list[str] = []
+            reports = flagged(results, [f"Section {name}" for name in names], failed, problems)
             # Opened anew, since holding a file open for each of many inputs would run out of them.
-            write_section_results(folder, _flagged(results, names, problems), self.method(path))
+            write_section_results(folder, reports, self.method(path))
             return problems
 
         made_by = recipe(method) | {"pixel_sizes": list(method.image.pixel_sizes)}
@@ -80,48 +82,15 @@ class SectionsJob:
         return SectionMethod(dataclasses.replace(sections, pixel_sizes=sizes), settings, self.model)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Work:
-    """What a worker needs for any section of one input. It holds no pixels."""
-
-    job: SectionsJob
-    path: Path
-    token: str
-    """Keeps a worker that outlives a run from reading a changed file as it was."""
-
-
-@lru_cache(maxsize=4)
-def _opened(work: _Work) -> SectionMethod:
-    return work.job.method(work.path)
-
-
-def _report(work: _Work, z: int) -> SectionReport | NucsegError:
-    try:
-        return report_section(LabelStore(_opened(work)), z)
-    except NucsegError as error:
-        return error
-
-
-def _flagged(
-    results: Iterator[Any], names: Sequence[str], problems: list[str]
-) -> Iterator[SectionReport]:
-    """A section that failed gets a flagged row without numbers, and the others go on."""
-    for name, result in zip(names, results, strict=True):
-        if isinstance(result, NucsegError):
-            problems.append(f"Section {name}: {result}")
-            if len(problems) == len(names):
-                raise result
-            result = SectionReport.failed(name, result)
-        yield result
+def _report(method: SectionMethod, z: int) -> SectionReport:
+    return report_section(LabelStore(method), z)
 
 
 def _analysis_plan(path: Path) -> Plan:
-    analysis = read_analysis(path)
-    if analysis.method.kind != SectionsJob.kind:
-        raise NucsegError(f"{path} is an analysis of nuclei, not of the hippocampus.")
+    analysis = read_analysis(path, kind=SectionsJob.kind)
 
     def write(folder: Path, _: Iterator[Any]) -> list[str]:
-        reports = report_sections(analysis.store, lambda done, total: None)
+        reports = report_sections(analysis.store, unwatched)
         write_section_results(folder, reports, analysis.method)
         return []
 

@@ -12,6 +12,7 @@ import typer
 
 from ..errors import NucsegError
 from ..parameters import Parameters
+from ..progress import Progress
 
 Out = Annotated[Path, typer.Option(help="The folder for the results.")]
 Model = Annotated[Path | None, typer.Option(help="A model from `nucseg train` or the widget.")]
@@ -86,11 +87,12 @@ def model_in(path: Path | None, kind: str) -> Any:
 
 
 @contextmanager
-def progress_bar(text: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(text: str) -> Iterator[Progress]:
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import MofNCompleteColumn
+    from rich.progress import Progress as Bar
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True)) as bar:
+    columns = (*Bar.get_default_columns(), MofNCompleteColumn())
+    with Bar(*columns, console=Console(stderr=True)) as bar:
         task = bar.add_task(text, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

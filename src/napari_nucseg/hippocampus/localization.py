@@ -3,10 +3,10 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
+from ..progress import Progress
 from .atlas import AtlasSlice, atlas_slice, atlas_slices
 from .deformable import PIXEL, Fit, fit_models
 from .evidence import Contrast, Evidence, Likelihood
@@ -16,9 +16,6 @@ from .registration import register
 from .search import View, views_of_twin, views_to_try
 from .section import Grid, Region, Section
 from .settings import HippocampusSettings
-
-Progress = Callable[[int, int], None]
-"""Called with the steps done and their total. It raises to cancel."""
 
 _GOOD_ENOUGH = 0.85
 _TWIN = 0.45

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..progress import Progress
 from .expansion import expand_windows
 from .lines import points_of
-from .localization import Localization, Progress, localize
+from .localization import Localization, localize
 from .model import HippocampusModel, shipped_model
 from .outline import mean_likelihood, outline_layers, tidied
 from .section import WORKING_PIXEL, Grid, Region, Section

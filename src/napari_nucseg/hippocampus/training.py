@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 
 from ..errors import NucsegError
+from ..progress import Progress
 from .forest import Forest
 from .lines import centre_lines, points_of
-from .localization import Progress, localize
+from .localization import localize
 from .model import HippocampusModel, shipped_model
 from .scores import UNCERTAIN, checked_labels
 from .section import WORKING_PIXEL, Region, Section

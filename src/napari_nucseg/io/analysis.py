@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module, metadata
@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import NucsegError
 from ..measure.settings import DepthSettings
+from ..progress import Progress, unwatched
 from ..stack.analysis import Analysis, State
 from .analysis_image import open_image, record_image
 from .analysis_planes import pack, unpack
@@ -30,18 +31,18 @@ METHODS = {
 _model_bytes = lru_cache(maxsize=2)(model_to_bytes)
 
 
-def write_analysis(
-    state: State, path: str | Path, progress: Callable[[int, int], None] = lambda done, total: None
-) -> None:
+def write_analysis(state: State, path: str | Path, progress: Progress = unwatched) -> None:
     """Save an analysis, whole or not at all. An image that has no file is saved beside it."""
     path = Path(path).absolute()
     write_state(state, path, record_image(state.method, path, progress))
 
 
 def read_analysis(
-    path: str | Path, progress: Callable[[int, int], None] = lambda done, total: None
+    path: str | Path, progress: Progress = unwatched, *, kind: str | None = None
 ) -> Analysis:
     """Open a saved analysis, with the image that it was made from.
+
+    If `kind` is given, "nuclei" or "hippocampus", the other kind is refused.
 
     Returns
     -------
@@ -50,6 +51,8 @@ def read_analysis(
     """
     path = Path(path).absolute()
     with _opened(path) as (_, header):
+        if kind not in (None, header["kind"]):
+            raise NucsegError(f"{path} is a {header['kind']} analysis, not a {kind} one.")
         image = open_image(header["kind"], header["image"], path, progress)
     return Analysis(read_state(path, image), path)
 

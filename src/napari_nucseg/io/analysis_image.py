@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
@@ -14,12 +14,12 @@ import numpy as np
 import tifffile
 
 from ..errors import Cancelled, NucsegError
+from ..progress import Progress
 from ..stack.analysis import StorableMethod
 from ..stack.stack import Source
 from . import read_sections, read_stack
 from .atomic import atomic
 
-Progress = Callable[[int, int], None]
 CALIBRATION = ("pixel_size", "pixel_sizes", "pixel_aspect", "depths")
 
 _checksums: WeakKeyDictionary[Any, str] = WeakKeyDictionary()

@@ -12,7 +12,8 @@ import pandas as pd
 from ..measure.morphometry import PlaneMeasures
 from ..measure.settings import DepthSettings
 from ..measure.tables import Measurements, check_linkable, tabulate
-from ..stack.measuring import Labelled, PlaneResult, Progress
+from ..progress import Progress
+from ..stack.measuring import Labelled, PlaneResult
 from ..stack.nuclei_method import NucleiMethod
 from .labels import Spacing, write_labels
 from .models import model_to_bytes

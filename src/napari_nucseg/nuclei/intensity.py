@@ -58,4 +58,8 @@ def grey_levels(pixels: np.ndarray, settings: NucleiSettings) -> np.ndarray:
     """Floats on a scale of 0 to 255, with nuclei bright."""
     assert settings.full_scale is not None
     grey = np.multiply(pixels, 255 / settings.full_scale, dtype=np.float32)
+    # An 8-bit picture stored in more bits gets its very levels back, and so the very same nuclei.
+    sample = grey[::5, ::5]
+    if np.abs(sample - np.rint(sample)).max() < 0.13 and sample.std() > 1:
+        np.rint(grey, out=grey)
     return 255 - grey if settings.dark_nuclei else grey

@@ -166,15 +166,22 @@ def segment_plane(
 
 
 def score_objects(
-    plane: ArrayLike, labels: ArrayLike, settings: NucleiSettings, model: NucleiModel | None = None
+    plane: ArrayLike,
+    labels: ArrayLike,
+    settings: NucleiSettings,
+    model: NucleiModel | None = None,
+    field: np.ndarray | None = None,
 ) -> dict[int, float]:
-    """The ANN's score for each object of any labels of a plane, by label id."""
+    """The ANN's score for each object of any labels of a plane, by label id.
+
+    `field` spares finding the plane's field of view again.
+    """
     plane = checked_plane(plane)
     compact, ids = compact_labels(checked_labels(labels, plane.shape))
     if not len(ids):
         return {}
     settings, model = with_plane_full_scale(settings, plane), model_for(settings, model)
-    field = field_of_view(plane, settings) | (compact > 0)
+    field = (field_of_view(plane, settings) if field is None else field) | (compact > 0)
     shapes, scores = object_shapes(compact, len(ids)), np.zeros(len(ids))
     area = _search_area(field, settings)
     tiles = cut_into_tiles(area, settings)

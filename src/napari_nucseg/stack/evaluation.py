@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..measure.scores import Comparison, compare, scores
+from ..progress import Progress, unwatched
 from .calibration import settings_for
-from .measuring import Labelled, Progress, as_objects, check_shapes
+from .measuring import Labelled, as_objects, check_shapes
 from .stack import Stack
 from .store import LabelStore
 
@@ -42,7 +43,7 @@ def compare_stacks(labels: Any, reference: Any, image: Any, **settings: Any) -> 
 
 
 def compare_store(
-    store: LabelStore, reference: Any, progress: Progress = lambda done, total: None
+    store: LabelStore, reference: Any, progress: Progress = unwatched
 ) -> list[Comparison]:
     check_shapes(store, reference, "reference")
     planes = []

@@ -1,6 +1,6 @@
 """Measure the nuclei of a stack, a plane at a time. Widget, Python and command all come here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from ..nuclei.field_of_view import field_of_view
 from ..nuclei.model import NucleiModel
 from ..nuclei.pipeline import score_objects
 from ..nuclei.settings import NucleiSettings
+from ..progress import Progress, unwatched
 from .calibration import settings_for
 from .method import PlaneLabels
 from .nuclei_method import NucleiMethod, plane_labels
@@ -24,8 +25,6 @@ from .store import LabelStore
 
 if TYPE_CHECKING:
     from ..measure.tables import Measurements
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +71,12 @@ class Labelled:
         plane, method = self.store.plane(z), self.method
         return _measured(method.plane(z), plane, method.complete_settings, method.model)
 
-    def results(self, progress: Progress = lambda done, total: None) -> Iterator[PlaneResult]:
+    def results(self, progress: Progress = unwatched) -> Iterator[PlaneResult]:
         for z in range(self.store.planes):
             progress(z, self.store.planes)
             yield self.result(z)
 
-    def measurements(
-        self, depth: DepthSettings, progress: Progress = lambda done, total: None
-    ) -> "Measurements":
+    def measurements(self, depth: DepthSettings, progress: Progress = unwatched) -> "Measurements":
         from ..measure.tables import tabulate  # pandas is slow to import.
 
         measures = {z: result.measures for z, result in enumerate(self.results(progress))}
@@ -183,7 +180,8 @@ class _Given:
         # Labels on a featureless image say that it is tissue all the same.
         field = field_of_view(image, settings) | (labels != 0)
         field |= labels.any() and not (field & (labels == 0)).any()
-        scores = score_objects(image, labels, settings, self._method.model) if self._scored else {}
+        model = self._method.model
+        scores = score_objects(image, labels, settings, model, field) if self._scored else {}
         return PlaneLabels(Runs.encode(labels), Runs.encode(field), scores)
 
 

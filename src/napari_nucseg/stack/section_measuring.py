@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import NucsegError
-from ..hippocampus.localization import Progress
 from ..hippocampus.measurements import Row, measure_layers
 from ..hippocampus.scores import layer_scores
+from ..progress import Progress
 from .runs import Runs
 from .section_method import SectionMethod, unpadded
 from .store import LabelStore

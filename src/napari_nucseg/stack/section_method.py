@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 from cachetools import LRUCache
 
-from ..hippocampus.localization import Localization, Progress, localize
+from ..hippocampus.localization import Localization, localize
 from ..hippocampus.model import HippocampusModel, shipped_model
 from ..hippocampus.pipeline import segment_layers
 from ..hippocampus.section import Section
 from ..hippocampus.settings import HippocampusSettings
+from ..progress import Progress
 from .method import PlaneLabels
 from .runs import Runs
 from .section_guide import Guide

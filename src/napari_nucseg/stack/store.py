@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from psygnal import Signal
 
 from ..errors import NucsegError
+from ..progress import Progress
 from .cache import CACHE_BYTES, PlaneCache
 from .corrections import Corrections
 from .ids import id_stride
@@ -83,7 +84,7 @@ class LabelStore:
             return labels.at(rows * labels.shape[1] + columns)
         return labels.decode()[key]
 
-    def each_plane(self, progress: Callable[[int, int], None]) -> Iterator[np.ndarray]:
+    def each_plane(self, progress: Progress) -> Iterator[np.ndarray]:
         for z in range(self.planes):
             progress(z, self.planes)
             yield self.plane(z).labels.decode()

@@ -10,7 +10,8 @@ from ..io.labels import TIFF_SUFFIX, ZARR_SUFFIX, write_labels
 from ..io.pictures import write_depth_plot
 from ..io.tables import write_csv
 from ..measure.settings import DepthSettings
-from ..stack.measuring import Labelled, Progress
+from ..progress import Progress
+from ..stack.measuring import Labelled
 
 
 @dataclass(frozen=True)

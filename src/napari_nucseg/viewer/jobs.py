@@ -10,10 +10,9 @@ from qtpy.QtCore import QEventLoop, QObject, Qt, Signal
 from qtpy.QtWidgets import QApplication, QProgressDialog
 
 from ..errors import Cancelled, NucsegError
+from ..progress import Progress, unwatched
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]
-"""Called by the work with steps done and steps in all. It raises once the job is cancelled."""
 
 # Work that ends sooner than this needs no dialog.
 PATIENCE_MS = 300
@@ -99,7 +98,7 @@ class Job(QObject, Generic[T]):
 def wait(work: Callable[[Progress], T], text: str) -> T:
     """Do `work` for a caller that needs the result now, while the window stays alive."""
     if QApplication.instance() is None or threading.current_thread() is not threading.main_thread():
-        return work(lambda done, total: None)
+        return work(unwatched)
     job, loop = Job(work), QEventLoop()
     job.finished.connect(loop.quit)
     dialog = job.dialog(text)

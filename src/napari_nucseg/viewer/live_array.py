@@ -9,9 +9,10 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from psygnal import Signal
 
 from ..errors import NucsegError
+from ..progress import Progress, unwatched
 from ..stack.store import LabelStore, coordinates
 from .callers import DRAWING, PAINTING, called_by
-from .jobs import Progress, wait
+from .jobs import wait
 
 MAX_BYTES_AT_ONCE = 4 * 2**30
 ARRAY_METHODS = {"all", "any", "astype", "copy", "max", "mean", "min", "nonzero", "ravel", "sum"}
@@ -60,7 +61,7 @@ class LiveLabels(NDArrayOperatorsMixin):
                 result[where] = self.store.labels(z, inside)
 
         if all(map(self.store.ready, planes)):
-            fill(lambda done, total: None)
+            fill(unwatched)
         elif not drawing:
             wait(fill, "Segmenting…")
         return result[()]

@@ -9,8 +9,9 @@ from napari.layers import Layer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
+from ..progress import Progress
 from .forms import button, narrow, note, row
-from .jobs import Job, Progress, T, reported
+from .jobs import Job, T, reported
 from .live_layer import unwrap
 
 

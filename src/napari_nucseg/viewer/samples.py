@@ -9,10 +9,11 @@ import pooch
 from ..errors import NucsegError
 from ..io import read_stack
 from ..nuclei import simulate
+from ..progress import Progress
 from ..stack.sample import sample_stack
 from ..stack.stack import Stack
 from .images import image_layer
-from .jobs import Progress, wait
+from .jobs import wait
 
 # Site 28 of Harris et al. 2015 (Biomedical Optics Laboratory, Texas A&M University).
 REAL_STACK_URL = (

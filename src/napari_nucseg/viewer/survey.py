@@ -2,7 +2,8 @@
 
 from ..errors import NucsegError
 from ..measure.morphometry import PlaneMeasures, unreadable_plane
-from ..stack.measuring import Labelled, Progress
+from ..progress import Progress
+from ..stack.measuring import Labelled
 
 
 class Survey:

@@ -12,6 +12,7 @@ from ...errors import NucsegError
 from ...hippocampus.lines import LAYER_NAMES
 from ...io.references import read_reference
 from ...io.section_results import write_section_results
+from ...progress import Progress
 from ...stack.section_measuring import (
     SectionReport,
     report_section,
@@ -24,7 +25,7 @@ from ..canvas import Canvas
 from ..exports import new_folder
 from ..forms import ask_open_path, ask_save_path, button, column, row
 from ..images import finest, suggested_path
-from ..jobs import Job, Latest, Progress
+from ..jobs import Job, Latest
 from ..table_view import TableView
 from .guide_layers import COLOURS
 

@@ -9,10 +9,11 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
 from ...errors import NucsegError
+from ...progress import Progress
 from ...stack.section_guide import Guide
 from ...stack.section_method import SectionMethod
 from ..analysis_layer import AnalysisLayer, holds_analysis, live
-from ..jobs import Progress, reported, wait
+from ..jobs import reported, wait
 from ..live_layer import plane_in_view, unwrap
 from .guide_layers import guide_layers
 from .layer import add_method, sections_of
