@@ -53,7 +53,7 @@ def until(condition):
 
 assert qtpy.API_NAME == sys.argv[1]
 viewer = open_window()
-docks = [viewer.window.add_plugin_dock_widget("napari-nucseg", widget.display_name, tabify=True)[1]
+docks = [viewer.window.add_plugin_dock_widget("napari-nucseg", widget.display_name)[1]
          for widget in offered.widgets]
 until(lambda: "NCR 0" in docks[0].readout.text.value)
 viewer.layers.save("work.nucseg", selected=True, plugin="napari-nucseg")

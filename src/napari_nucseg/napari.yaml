@@ -61,14 +61,14 @@ contributions:
       title: Synthetic hippocampus
       python_name: napari_nucseg.viewer.hippocampus.layer:synthetic_sample
   widgets:
-    - {command: napari-nucseg.segment, display_name: Segment nuclei}
-    - {command: napari-nucseg.correct, display_name: Correct and save}
-    - {command: napari-nucseg.measure, display_name: Measure}
-    - {command: napari-nucseg.evaluate, display_name: Evaluate}
-    - {command: napari-nucseg.batch, display_name: Batch}
-    - {command: napari-nucseg.scm, display_name: SCM alone}
-    - {command: napari-nucseg.ann, display_name: ANN filter alone}
-    - {command: napari-nucseg.hippocampus, display_name: Hippocampus}
+    - {command: napari-nucseg.segment, display_name: Segment nuclei, tabify: true}
+    - {command: napari-nucseg.correct, display_name: Correct and save, tabify: true}
+    - {command: napari-nucseg.measure, display_name: Measure, tabify: true}
+    - {command: napari-nucseg.evaluate, display_name: Evaluate, tabify: true}
+    - {command: napari-nucseg.batch, display_name: Batch, tabify: true}
+    - {command: napari-nucseg.scm, display_name: SCM alone, tabify: true}
+    - {command: napari-nucseg.ann, display_name: ANN filter alone, tabify: true}
+    - {command: napari-nucseg.hippocampus, display_name: Hippocampus, tabify: true}
   menus:
     napari/layers/segment:
       - command: napari-nucseg.segment

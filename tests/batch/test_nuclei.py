@@ -115,3 +115,19 @@ def test_stored_settings_never_miscalibrate_a_file():
     assert settings(bare, **tuned) == (0.75, 9, 4)
     assert settings(calibrated, {"pixel_size": 1}, **tuned) == (1, 9, None)
     assert settings(calibrated, nucleus_size=14) == (0.5, 7, None)
+
+
+@pytest.mark.parametrize(
+    ("stored", "dtype", "top", "used"),
+    [
+        (255, "u2", 4000, 4095),
+        (1, "u2", 4000, 4095),
+        (4095, "u1", 200, 255),
+        (4095, "u2", 200, 4095),
+        (220, "u1", 200, 220),
+    ],
+)
+def test_a_stored_full_scale_never_goes_to_another_bit_depth(tmp_path, stored, dtype, top, used):
+    tifffile.imwrite(tmp_path / "a.tif", np.linspace(0, top, 4096).astype(dtype).reshape(64, 64))
+    (plan,) = NucleiJob(stored={"full_scale": stored}).plans(tmp_path / "a.tif")
+    assert plan.recipe["full_scale"] == used

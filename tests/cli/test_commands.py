@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 from napari_nucseg import NucleiSettings, load_model, segment_nuclei
 from napari_nucseg.cli import app
 from napari_nucseg.io.settings import save_settings
+from napari_nucseg.nuclei.model import shipped_model
 from napari_nucseg.nuclei.simulate import simulate_stack
 
 
@@ -40,6 +42,16 @@ def test_nuclei_writes_the_documented_files(tmp_path, tissue):
     pd.testing.assert_frame_equal(pd.read_csv("again/a/planes.csv"), planes)
     nucseg("measure a.tif out/a/labels.ome.tif --out measured --settings out/a/settings.toml")
     pd.testing.assert_frame_equal(pd.read_csv("measured/planes.csv"), planes)
+
+
+def test_a_settings_file_brings_its_model(tissue):
+    model = dataclasses.replace(shipped_model("adaptive"), outline_odds=3)
+    save_settings("tuned/mine.toml", NucleiSettings(), model=model)
+    nucseg("nuclei a.tif --out out --settings tuned/mine.toml")
+    nucseg("nuclei a.tif --out again --settings out/a/settings.toml")
+    labels = tifffile.imread("again/a/labels.ome.tif")
+    np.testing.assert_array_equal(labels, segment_nuclei(tissue[:2], model=model))
+    assert np.count_nonzero(labels) > np.count_nonzero(segment_nuclei(tissue[:2]))
 
 
 def test_options_override_a_settings_file(tmp_path):

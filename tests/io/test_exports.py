@@ -78,8 +78,8 @@ def test_settings_come_back_exactly(tmp_path_factory, pixel_size, threshold, dar
     path = tmp_path_factory.mktemp("settings") / "a.toml"
     settings = NucleiSettings(pixel_size=pixel_size, threshold=threshold, dark_nuclei=dark)
     save_settings(path, settings, DepthSettings(surface=surface))
-    assert load_settings(path, NucleiSettings) == settings
-    assert load_settings(path, DepthSettings).surface == surface
+    expected = settings.to_dict() | DepthSettings(surface=surface).to_dict()
+    assert load_settings(path, NucleiSettings, DepthSettings) == (expected, None)
 
 
 @pytest.mark.parametrize(

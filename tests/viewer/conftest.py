@@ -19,7 +19,7 @@ class User:
         self.canvas = viewer.window._qt_viewer.canvas
 
     def dock(self, name):
-        _, widget = self.viewer.window.add_plugin_dock_widget("napari-nucseg", name, tabify=True)
+        _, widget = self.viewer.window.add_plugin_dock_widget("napari-nucseg", name)
         self.qtbot.wait(10)
         return widget
 

@@ -68,12 +68,13 @@ def test_a_lasso_excludes_an_area_on_a_range_of_planes(user, nuclei, widget):
     user.drag(
         nuclei, (20, 20), (20, 60), (20, 120), (120, 120), (120, 20), (90, 20), (60, 20), (25, 20)
     )
-    user.until(lambda: len(user.viewer.layers) == 2)
+    user.until(lambda: "Field outline" in user.viewer.layers)
+    assert len(user.viewer.layers) == 3
     store = nuclei.data.store
     assert list(store.corrections) == [3, 4, 5, 6]
     assert not store.plane(6).field.decode()[25:115, 25:115].any()
     assert not plane(nuclei, 6)[25:115, 25:115].any()
-    assert "Edited planes: 3–6" in widget.marks.value
+    assert "Edited: planes 3–6" in widget.marks.value
     user.key(Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
     assert not store.corrections
 
@@ -85,7 +86,7 @@ def test_review_jump_and_revert(user, nuclei, widget, set_threshold):
     set_threshold(nuclei, 1.0)
     assert_array_equal(plane(nuclei), reviewed)
     assert widget.reviewed.value
-    assert widget.marks.value == "Edited planes: 8\nReviewed planes: 4"
+    assert widget.marks.value == "Edited: plane 8\nReviewed: plane 4"
     user.key(Key.Key_N)
     assert widget.link.z == 8 and not widget.reviewed.value
     for yes in (False, True):
@@ -124,7 +125,7 @@ def test_close_the_widget_edit_and_reopen_it(user, nuclei, widget):
     widget.native.deleteLater()
     user.qtbot.wait(20)
     nuclei.paint((6, 50, 50), 3)
-    assert "Edited planes: 6" in user.dock("Correct and save").marks.value
+    assert "Edited: plane 6" in user.dock("Correct and save").marks.value
 
 
 def test_erase_save_move_and_reopen(user, nuclei, widget, centres, tmp_path):

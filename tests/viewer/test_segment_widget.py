@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 from npe2 import PluginManifest
 from numpy.testing import assert_array_equal
-from qtpy.QtWidgets import QLabel, QScrollArea
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
+from qtpy.QtWidgets import QApplication, QLabel, QScrollArea, QWidget
 from superqt import QCollapsible
 
 from napari_nucseg import measure_nuclei, save_model, segment_nuclei
+from napari_nucseg.io.settings import save_settings
 from napari_nucseg.nuclei import pipeline
 from napari_nucseg.nuclei.model import shipped_model
 from napari_nucseg.nuclei.settings import NucleiSettings
@@ -50,12 +53,12 @@ def test_the_readout_is_that_of_the_plane_in_view(user, widget, tissue):
     planes = measure_nuclei(tissue, labels, pixel_size=0.75).planes
     for z in (4, 9):
         user.go_to(z)
-        assert widget.readout.text.value.startswith(f"Plane {z}:")
+        assert widget.readout.text.value.startswith((f"Plane {z}:", f"Plane {z},"))
         user.until(lambda: "NCR" in widget.readout.text.value)
         row = planes.iloc[z]
         assert widget.readout.text.value == (
-            f"Plane {z}: {row['count']} nuclei, mean area {row.mean_area_um2:.1f} µm²\n"
-            f"NCR {row.ncr:.4f}"
+            f"Plane {z}, at {4 * z} µm: {row['count']} nuclei\n"
+            f"NCR {row.ncr:.4f}, mean area {row.mean_area_um2:.1f} µm²"
         )
 
 
@@ -127,15 +130,28 @@ def test_without_a_pixel_size_the_size_is_estimated_in_pixels(user, tissue):
 def test_settings_and_models_load_from_files(user, widget, tmp_path):
     widget.form.controls["threshold"].value = 0.3
     user.will_choose(tmp_path / "mine.toml")
-    widget.save_settings()
+    widget.files.save()
     widget.form.controls["threshold"].value = 0.9
-    widget.load_settings()
+    widget.files.load()
     assert widget.link.store.method.settings.threshold == 0.3
     save_model(shipped_model("paper"), tmp_path / "model.npz")
     user.will_choose(tmp_path / "model.npz")
-    widget.load_model()
+    widget.files.load_model()
     assert widget.link.store.method.model.method == widget.form.settings.method == "paper"
-    assert "own" in widget.model_name.value
+    assert "own" in widget.files.model_name.value
+    user.will_choose(tmp_path / "mine.toml")
+    widget.files.save()
+    user.push(widget.files.shipped_button)
+    assert widget.link.store.method.model is None
+    widget.files.load()
+    assert widget.link.store.method.model.method == "paper"
+
+
+def test_loaded_settings_leave_the_image_its_own_pixel_size(user, widget, tmp_path):
+    save_settings(tmp_path / "pixels.toml", NucleiSettings(nucleus_size=12))
+    user.will_choose(tmp_path / "pixels.toml")
+    widget.files.load()
+    assert (widget.form.settings.pixel_size, widget.form.settings.nucleus_size) == (0.75, 9)
 
 
 def test_scm_then_ann_give_the_whole_method(user, image, tissue):
@@ -155,4 +171,29 @@ def test_nucseg_view_shows_nuclei_on_the_sample(user):
     open_window(None, user.viewer)
     user.until(lambda: user.sees(user.viewer.layers[-1]).any())
     assert len(user.viewer.window.dock_widgets) >= 3
-    user.qtbot.wait(150)
+    user.qtbot.wait(350)
+
+
+def test_new_pixels_in_the_image_layer_never_keep_the_old_labels(user, widget, image, tissue):
+    nuclei = user.viewer.layers[-1]
+    image.data = tissue[:, ::-1]
+    expected = segment_nuclei(tissue[4, ::-1], pixel_size=0.75) > 0
+    user.until(lambda: np.array_equal(user.sees(nuclei) > 0, expected))
+    image.data = tissue[:, :100]
+    assert not nuclei.visible and widget.segment_button.visible
+
+
+def test_the_wheel_changes_no_setting(widget):
+    before = widget.form.settings
+    for name in ("threshold", "method", "iterations"):
+        native = widget.form.controls[name].native
+        for part in (native, *native.findChildren(QWidget)):
+            turn = (
+                QPoint(),
+                QPoint(0, -120),
+                Qt.MouseButton.NoButton,
+                Qt.KeyboardModifier.NoModifier,
+            )
+            wheel = QWheelEvent(QPointF(), QPointF(), *turn, Qt.ScrollPhase.NoScrollPhase, False)
+            QApplication.sendEvent(part, wheel)
+    assert widget.form.settings == before

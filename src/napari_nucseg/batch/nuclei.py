@@ -10,12 +10,13 @@ import numpy as np
 
 from ..io import contents, read_stack
 from ..io.analysis import SUFFIX, read_analysis
-from ..io.results import model_checksum, write_results
+from ..io.models import model_checksum
+from ..io.results import write_results
 from ..measure.morphometry import unreadable_plane
 from ..measure.settings import DepthSettings
 from ..nuclei.model import NucleiModel
 from ..nuclei.settings import NucleiSettings
-from ..stack.calibration import settings_for, with_pixel_size
+from ..stack.calibration import settings_from
 from ..stack.measuring import Labelled, PlaneResult, segment_and_measure
 from ..stack.nuclei_method import NucleiMethod
 from ..stack.runs import Runs
@@ -58,21 +59,7 @@ class NucleiJob:
         summarise_nuclei(results, out)
 
     def settings(self, stack: Stack) -> tuple[NucleiSettings, DepthSettings]:
-        stored = {name: value for name, value in self.stored.items() if value is not None}
-        pixel_size = self.given.get("pixel_size", stack.pixel_size)
-        if stored and pixel_size and "pixel_size" not in stored:
-            # Settings that were tuned without a pixel size give their sizes in pixels.
-            tuned = {k: v for k, v in stored.items() if k in NucleiSettings.descriptions()}
-            stored |= with_pixel_size(NucleiSettings(**tuned), pixel_size).to_dict()
-        known = {
-            "pixel_size": stack.pixel_size,
-            "pixel_aspect": stack.pixel_size,
-            "full_scale": stack.full_scale,
-            "z_step": stack.depths,
-        }
-        values = {k: v for k, v in stored.items() if not known.get(k)} | dict(self.given)
-        depth = {name: values.pop(name) for name in DepthSettings.descriptions() if name in values}
-        return settings_for(stack, **values), DepthSettings(**depth)
+        return settings_from(stack, self.stored, self.given)
 
     def _plan(self, source: Source) -> Plan:
         stack = _read(source)

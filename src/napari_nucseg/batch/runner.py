@@ -17,13 +17,15 @@ from .job import Job, Plan
 
 @dataclass
 class Report:
+    out: Path
     written: list[Path] = field(default_factory=list)
     already_done: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         counts = len(self.written), len(self.already_done), len(self.problems)
-        return "Written: {}. Done earlier: {}. Problems: {}.".format(*counts)
+        text = "Written: {}. Done earlier: {}. Problems: {}.".format(*counts)
+        return f"{text} The results are in {self.out}." if any(counts[:2]) else text
 
 
 def run_batch(
@@ -50,8 +52,8 @@ def run_batch(
     progress
         Called with the planes done and the planes in all. It may raise `Cancelled`.
     """
-    out, report = Path(out).resolve(), Report()
-    folders = Folders(out, job.kind)
+    out = Path(out).resolve()
+    report, folders = Report(out), Folders(out, job.kind)
     plans = _to_do(job, inputs, folders, overwrite, report)
     total = sum(len(plan.tasks) for plan in plans)
 

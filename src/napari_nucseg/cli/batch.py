@@ -9,7 +9,7 @@ from ..hippocampus.settings import HippocampusSettings
 from ..measure.settings import DepthSettings
 from ..nuclei.settings import NucleiSettings
 from . import options
-from .options import command, model_in, progress_bar, stored_settings
+from .options import command, progress_bar, stored
 
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files or folders.")]
 Overwrite = Annotated[
@@ -38,8 +38,8 @@ def nuclei(
     """Segment and measure the nuclei of stacks, folders of frames or saved analyses."""
     from ..batch.nuclei import NucleiJob
 
-    stored = stored_settings(settings, NucleiSettings, DepthSettings)
-    job = NucleiJob(given, stored, model_in(model, "nuclei"), channel, scene, time)
+    from_files = stored(settings, model, "nuclei", NucleiSettings, DepthSettings)
+    job = NucleiJob(given, *from_files, channel, scene, time)
     run(job, inputs, out, overwrite=overwrite, scheduler=scheduler, threads=threads)
 
 
@@ -58,8 +58,7 @@ def hippocampus(
     """Find and measure the hippocampus in sections. Each image in a folder is one."""
     from ..batch.sections import SectionsJob
 
-    stored = stored_settings(settings, HippocampusSettings)
-    job = SectionsJob(given, stored, model_in(model, "hippocampus"), channel)
+    job = SectionsJob(given, *stored(settings, model, "hippocampus", HippocampusSettings), channel)
     run(job, inputs, out, overwrite=overwrite, scheduler=scheduler, threads=threads)
 
 
@@ -70,8 +69,6 @@ def run(job: Any, inputs: list[Path], out: Path, **how: Any) -> None:
         report = run_batch(job, inputs, out, progress=progress, **how)
     for problem in report.problems:
         typer.echo(f"Error: {problem}", err=True)
-    typer.echo(
-        f"{report} The results are in {out}." if report.written or report.already_done else report
-    )
+    typer.echo(report)
     if report.problems:
         raise typer.Exit(1)

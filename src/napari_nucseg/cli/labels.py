@@ -9,7 +9,7 @@ from ..errors import NucsegError
 from ..measure.settings import DepthSettings
 from ..nuclei.settings import NucleiSettings
 from . import options
-from .options import command, model_in, progress_bar, stored_settings
+from .options import command, progress_bar, stored
 
 Labels = Annotated[Path, typer.Argument(help="A label image or mask, or a folder of them.")]
 Layers = Annotated[
@@ -30,21 +30,17 @@ def measure(
     **given: Any,
 ) -> None:
     """Measure labels that were made or corrected elsewhere, into a new folder."""
-    from ..batch.nuclei import NucleiJob
     from ..io import read_stack
     from ..io.atomic import new_folder
     from ..io.references import read_reference
     from ..io.results import write_results
+    from ..stack.calibration import settings_from
     from ..stack.measuring import Labelled
 
     stack = read_stack(image, channel=channel, scene=scene, time=time)
-    job = NucleiJob(
-        given, stored_settings(settings, NucleiSettings, DepthSettings), model_in(model, "nuclei")
-    )
-    chosen, depth = job.settings(stack)
-    labelled = Labelled.from_labels(
-        read_reference(labels, stack.data.shape), stack, chosen, job.model
-    )
+    values, own = stored(settings, model, "nuclei", NucleiSettings, DepthSettings)
+    chosen, depth = settings_from(stack, values, given)
+    labelled = Labelled.from_labels(read_reference(labels, stack.data.shape), stack, chosen, own)
     with new_folder(out) as folder, progress_bar("Measuring") as progress:
         results = labelled.results(progress)
         write_results(folder, results, labelled.method, depth, dtype=labelled.store.dtype)
@@ -67,24 +63,25 @@ def train(
     """Adapt the nuclei method to your own labelled planes. Planes without labels are skipped."""
     import numpy as np
 
-    from ..batch.nuclei import NucleiJob
     from ..io import read_stack
     from ..io.models import save_model
     from ..io.pairs import paired
     from ..io.references import read_reference
     from ..nuclei.training import train_nuclei
+    from ..stack.calibration import settings_from
     from ..stack.measuring import check_shapes
     from ..stack.stack import Stack
+    from ..stack.training import verdict
 
     if out.exists() and not overwrite:
         raise NucsegError(f"{out} exists already. Choose another name, or give --overwrite.")
-    job = NucleiJob(given, stored_settings(settings, NucleiSettings), model_in(model, "nuclei"))
+    values, start = stored(settings, model, "nuclei", NucleiSettings)
     planes, outlines, chosen = [], [], {}
     for image_path, labels_path in paired(images, labels).values():
         stack = read_stack(image_path, channel=channel)
         marked = Stack(read_reference(labels_path, stack.data.shape))
         check_shapes(marked.data, stack.data, f"image {image_path}")
-        chosen[job.settings(stack)[0]] = image_path
+        chosen[settings_from(stack, values, given)[0]] = image_path
         for z in range(stack.planes):
             if (outline := np.asarray(marked.plane(z))).any():
                 planes.append(np.asarray(stack.plane(z)))
@@ -92,9 +89,9 @@ def train(
     if len(chosen) > 1:
         first, second, *_ = chosen.values()
         raise NucsegError(f"{first} and {second} differ in pixel size or bit depth.")
-    training = train_nuclei(planes, outlines, next(iter(chosen)), job.model, seed)
+    training = train_nuclei(planes, outlines, next(iter(chosen)), start, seed)
     save_model(training.model, out)
-    typer.echo(f"F1 {training.before:.3f} before, {training.after:.3f} after: {training.held_out}.")
+    typer.echo(verdict(training))
     typer.echo(f"The model is in {out}.")
 
 

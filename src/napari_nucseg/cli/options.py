@@ -70,20 +70,15 @@ def _option(cls: type[Parameters], name: str) -> inspect.Parameter:
     )
 
 
-def stored_settings(path: Path | None, main: type[Parameters], *more: type[Parameters]) -> dict:
-    """The values in a settings file, which must have a table for `main`."""
+def stored(
+    settings: Path | None, model: Path | None, kind: str, *classes: type[Parameters]
+) -> tuple[dict[str, Any], Any]:
+    """The values in a settings file, and the model: the one given, else the one that it names."""
+    from ..io.models import load_model
     from ..io.settings import load_settings
 
-    values: dict[str, Any] = {}
-    for cls in (main, *more) if path else ():
-        values |= load_settings(path or "", cls, required=cls is main).to_dict()
-    return values
-
-
-def model_in(path: Path | None, kind: str) -> Any:
-    from ..io.models import load_model
-
-    return load_model(path, kind) if path else None
+    values, named = load_settings(settings, *classes) if settings else ({}, None)
+    return values, load_model(model, kind) if model else named
 
 
 @contextmanager

@@ -78,9 +78,10 @@ def write_state(state: State, path: Path, image_record: dict[str, Any]) -> None:
 def read_state(path: Path, image: Any) -> State:
     with _opened(path) as (archive, header):
         module, name = METHODS[header["kind"]]
-        model = model_from_bytes(archive.read("model.npz"), header["kind"])
-        method_class = getattr(import_module(module, __package__), name)
-        method = method_class.from_stored(image, header["settings"], model)
+        from_stored = getattr(import_module(module, __package__), name).from_stored
+        method, model = from_stored(image, header["settings"], None), archive.read("model.npz")
+        if model != _model_bytes(method.model_in_use):
+            method = from_stored(image, header["settings"], model_from_bytes(model, header["kind"]))
         planes = range(method.shape[0] if len(method.shape) == 3 else 1)
         corrections = {
             planes.index(z): unpack(

@@ -4,7 +4,8 @@ import os
 import threading
 import uuid
 from pathlib import Path
-from weakref import WeakSet
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 from platformdirs import user_state_path
 from psygnal import Signal
@@ -32,7 +33,7 @@ class Autosave:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self._folder, self._name = folder(), uuid.uuid4().hex
-        self._image_key: str | None = None
+        self._keys: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
         self._pending = False
         self._failing = False
         self._writing = threading.Lock()
@@ -87,7 +88,9 @@ class Autosave:
 
     def _key(self) -> str:
         """Names the image by its content, so that it is found even if it was moved."""
-        if self._image_key is None:
-            method = self.analysis.method
-            self._image_key = f"{method.kind}-{fingerprint(method.image, method.shape)[:24]}"
-        return self._image_key
+        method = self.analysis.method
+        if method.image not in self._keys:
+            self._keys[method.image] = (
+                f"{method.kind}-{fingerprint(method.image, method.shape)[:24]}"
+            )
+        return self._keys[method.image]

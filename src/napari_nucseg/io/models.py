@@ -3,6 +3,7 @@
 Beside the model's own arrays it holds `kind` ("nuclei" or "hippocampus") and `format_version`.
 """
 
+import hashlib
 import io
 import zipfile
 from pathlib import Path
@@ -23,6 +24,10 @@ def model_to_bytes(model: Any) -> bytes:
     arrays = model.to_arrays() | {"kind": model.kind, "format_version": FORMAT_VERSION}
     np.savez_compressed(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
+
+
+def model_checksum(model: Any) -> str:
+    return hashlib.sha256(model_to_bytes(model)).hexdigest()
 
 
 def model_from_bytes(data: bytes, kind: str | None = None) -> Any:

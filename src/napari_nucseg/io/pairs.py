@@ -20,7 +20,7 @@ def paired(first: Path, second: Path) -> dict[str, tuple[Path, Path]]:
     first, second = _labels_or_itself(first), _labels_or_itself(second)
     if not (_is_collection(first) and _is_collection(second)):
         return {stem(first): (first, second)}
-    ours, theirs = _by_name(first), _by_name(second)
+    ours, theirs = by_name(first), by_name(second)
     if not theirs:
         raise NucsegError(f"{second} holds no images.")
     if unmatched := [path.name for name, path in theirs.items() if name not in ours]:
@@ -36,7 +36,8 @@ def _labels_or_itself(path: Path) -> Path:
     return path / LABELS_FILE if (path / LABELS_FILE).is_file() else path
 
 
-def _by_name(folder: Path) -> dict[str, Path]:
+def by_name(folder: Path) -> dict[str, Path]:
+    """A folder's images, without their suffixes or a trailing "_labels"."""
     found: dict[str, Path] = {}
     with reading(folder):
         for path in entries(folder):

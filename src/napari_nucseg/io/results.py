@@ -1,6 +1,5 @@
 """The files that report the nuclei of one stack."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
@@ -16,7 +15,7 @@ from ..progress import Progress
 from ..stack.measuring import Labelled, PlaneResult
 from ..stack.nuclei_method import NucleiMethod
 from .labels import Spacing, write_labels
-from .models import model_to_bytes
+from .models import model_checksum
 from .pictures import BLUE, RED, write_depth_plot, write_overlay
 from .settings import SETTINGS_SUFFIX, save_settings
 from .tables import write_csv, write_workbook
@@ -54,7 +53,8 @@ def write_results(
         write_csv(table, folder / f"{name}.csv")
     write_report(measurements, method, depth, folder / "report.xlsx")
     write_depth_plot(measurements.planes, folder / "depth.png")
-    save_settings(folder / f"settings{SETTINGS_SUFFIX}", method.complete_settings, depth)
+    settings = folder / f"settings{SETTINGS_SUFFIX}"
+    save_settings(settings, method.complete_settings, depth, model=method.model)
     write_csv(provenance(method, depth), folder / "provenance.csv", encoding="utf-8-sig")
     return measurements
 
@@ -80,10 +80,6 @@ def spacing_of(method: NucleiMethod, depth: DepthSettings) -> Spacing:
     depths, unit = depth.depths(method.image.planes, method.image.depths)
     settings = method.settings
     return Spacing(settings.pixel_size, settings.pixel_aspect, depths if unit == "um" else None)
-
-
-def model_checksum(model: Any) -> str:
-    return hashlib.sha256(model_to_bytes(model)).hexdigest()
 
 
 def provenance(method: NucleiMethod, depth: DepthSettings) -> pd.DataFrame:

@@ -14,8 +14,9 @@ from ..hippocampus.measurements import Row
 from ..stack.section_measuring import SectionReport
 from ..stack.section_method import SectionMethod
 from .labels import TIFF_SUFFIX, Spacing, write_labels
+from .models import model_checksum
 from .pictures import BLUE, RED, write_overlay
-from .results import LIBRARIES, model_checksum
+from .results import LIBRARIES
 from .settings import SETTINGS_SUFFIX, save_settings
 from .tables import write_csv
 
@@ -45,7 +46,7 @@ def write_section_results(
     write_rows(layers, folder / "layers.csv")
     write_rows(profile, folder / "profile.csv")
     write_rows([{"setting": k, "value": v} for k, v in made_by.items()], folder / "provenance.csv")
-    save_settings(folder / f"settings{SETTINGS_SUFFIX}", method.settings)
+    save_settings(folder / f"settings{SETTINGS_SUFFIX}", method.settings, model=method.model)
 
 
 def write_layer_overlay(image: np.ndarray, labels: np.ndarray, path: Path) -> None:

@@ -111,7 +111,7 @@ class NucleiMethod:
     @classmethod
     def from_stored(cls, image: Stack, settings: Mapping[str, Any], model: Any) -> "NucleiMethod":
         chosen = NucleiSettings.from_dict(settings)
-        return cls(image, chosen, model_for(chosen, model))
+        return cls(image, chosen, model and model_for(chosen, model))
 
 
 def plane_labels(found: Segmentation, z: int, shape: tuple[int, ...]) -> PlaneLabels:

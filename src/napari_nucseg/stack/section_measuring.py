@@ -1,7 +1,7 @@
 """The measurements and scores of sections, as the widget and the batch both report them."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..hippocampus.scores import layer_scores
 from ..progress import Progress
 from .runs import Runs
 from .section_method import SectionMethod, unpadded
+from .stack import Stack
 from .store import LabelStore
 
 PREVIEW_SIDE = 1500
@@ -80,20 +81,29 @@ def report_sections(store: LabelStore, progress: Progress) -> Iterator[SectionRe
 
 
 def score_sections(store: LabelStore, reference: Any, progress: Progress) -> pd.DataFrame:
-    """TP, FP and Dice of each section on which `reference` has labels, then their means."""
+    """TP, FP and Dice of each section on which `reference` has labels, then their means.
+
+    The reference is an array of the store's shape, or lazy planes by the sections' names.
+    """
     method: Any = store.method
-    if tuple(reference.shape) != store.shape:
+    by_name = isinstance(reference, Mapping)
+    if not by_name and tuple(reference.shape) != store.shape:
         raise NucsegError(
             f"The labels have the shape {store.shape}, but the reference has {reference.shape}."
         )
     rows = []
     for z, name in enumerate(method.image.names):
         progress(z, store.planes)
-        wanted = np.asarray(reference[z] if len(store.shape) == 3 else reference)
+        wanted = np.asarray(reference.get(name, 0) if by_name else Stack(reference).plane(z))
         if wanted.any():
-            rows.append({"section": name} | layer_scores(store.plane(z).labels.decode(), wanted))
+            labels = store.plane(z).labels.decode()
+            labels = unpadded(labels, method.image.section(z)) if by_name else labels
+            rows.append({"section": name} | layer_scores(labels, wanted))
     if not rows:
-        raise NucsegError("The reference is empty. It must mark sp as 1 and sg as 2.")
+        raise NucsegError(
+            "No section has a reference. It must mark sp as 1 and sg as 2 and, in a folder, be "
+            "named as its section is."
+        )
     return pd.DataFrame([*rows, {"section": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}])
 
 

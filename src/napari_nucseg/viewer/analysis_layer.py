@@ -14,7 +14,8 @@ from qtpy.QtWidgets import QApplication, QMessageBox
 from ..io.analysis import write_analysis
 from ..io.autosave import Autosave
 from ..stack.analysis import Analysis
-from .images import shown_by
+from ..stack.nuclei_method import NucleiMethod
+from .images import shown_by, stack_of
 from .jobs import Job, reported, wait
 from .live_array import LiveLabels
 from .live_layer import LiveLayer, geometry, go_to_plane
@@ -34,12 +35,14 @@ class AnalysisLayer(LiveLayer):
         self.analysis: Analysis = layer.data.analysis
         self.autosave = Autosave(self.analysis)
         self.offer: QMessageBox | None = None
-        self.overlays: dict[str, LiveLayer] = {}
         self.tools = QuickTools(self) if self.store.method.instances else None
         self.new_labels = NewLabels(self) if self.store.method.instances else None
         self.bind_key(REVIEW_KEY, lambda: self.review(not self.reviewed))
         self.bind_key(NEXT_KEY, lambda: self.jump(1))
         self.bind_key(PREVIOUS_KEY, lambda: self.jump(-1))
+
+        if image is not None:
+            self.listen(image.events.data, self._on_new_pixels)
 
         self._autosave_failed.connect(self._warn)
         self.listen(self.autosave.failed, self._relay_failure)
@@ -64,6 +67,21 @@ class AnalysisLayer(LiveLayer):
         if others := [z for z in self.store.corrections if z != here]:
             nearest = min(others, key=lambda z: (z - here) * direction % planes)
             go_to_plane(self.viewer, self.layer, nearest)
+
+    @reported()
+    def _on_new_pixels(self, event: Any) -> None:
+        """As when another plugin's filter is tuned. Labels of the old pixels must not stay up."""
+        method, image = self.analysis.method, event.source
+        if self.image is None:
+            return
+        if method.kind == "nuclei" and tuple(image.level_shapes[0]) == method.shape:
+            self.store.method = NucleiMethod(stack_of(image), method.settings, method.model)
+            return
+        self.image, self.layer.visible = None, False
+        self.changed.emit()
+        show_warning(
+            f"{self.layer.name} belongs to the pixels that {image.name} had, so is hidden."
+        )
 
     def _relay_failure(self, message: str) -> None:
         self._autosave_failed.emit(message)

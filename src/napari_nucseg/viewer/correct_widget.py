@@ -13,6 +13,7 @@ from qtpy.QtGui import QKeySequence
 from ..errors import NucsegError
 from ..io.analysis import SUFFIX
 from ..io.models import save_model
+from ..stack.training import verdict
 from .analysis_layer import NEXT_KEY, PREVIOUS_KEY, REVIEW_KEY, holds_analysis, live, save_analysis
 from .analysis_panel import AnalysisPanel
 from .forms import ask_save_path, button, column, confirm, heading, narrow, note, row
@@ -114,7 +115,7 @@ class CorrectWidget(AnalysisPanel):
         corrections = link.store.corrections
         edited = _spans(z for z, plane in corrections.items() if plane.edited)
         reviewed = _spans(z for z, plane in corrections.items() if plane.reviewed)
-        self.marks.value = f"Edited planes: {edited}\nReviewed planes: {reviewed}"
+        self.marks.value = f"Edited: {edited}\nReviewed: {reviewed}"
         self.previous_button.enabled = self.next_button.enabled = bool(
             corrections.keys() - {link.z}
         )
@@ -196,10 +197,7 @@ class CorrectWidget(AnalysisPanel):
         self.training_result.visible = self.training_choice.visible = training is not None
         self.keep_button.enabled = self.drop_button.enabled = True
         if training:
-            self.training_result.value = (
-                f"Score {training.before:.3f} before, {training.after:.3f} after: "
-                f"{training.held_out}."
-            )
+            self.training_result.value = verdict(training)
 
 
 def _keys(shortcut: str) -> str:
@@ -207,6 +205,7 @@ def _keys(shortcut: str) -> str:
 
 
 def _spans(planes: Iterable[int]) -> str:
-    """Ascending numbers as "1, 4–6"."""
+    """Ascending numbers as "planes 1, 4–6"."""
     spans = [[z for _, z in run] for _, run in groupby(enumerate(planes), lambda p: p[1] - p[0])]
-    return ", ".join(f"{s[0]}–{s[-1]}" if len(s) > 1 else f"{s[0]}" for s in spans) or "none"
+    text = ", ".join(f"{s[0]}–{s[-1]}" if len(s) > 1 else f"{s[0]}" for s in spans)
+    return f"plane{'' if text.isdigit() else 's'} {text}" if text else "none"

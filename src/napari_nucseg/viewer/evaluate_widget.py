@@ -1,5 +1,6 @@
 """The "Evaluate" widget: labels against a reference."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
 from ..errors import NucsegError
+from ..io.formats import stem
 from ..io.references import read_reference
 from ..io.tables import write_csv
 from ..measure.scores import AGREEMENT_COLOURS, Comparison, agreement_map
@@ -16,14 +18,13 @@ from ..stack.derived import PlaneWise
 from ..stack.evaluation import compare_store, score_table
 from ..stack.measuring import check_shapes
 from ..stack.stack import Stack
-from .forms import ask_open_path, ask_save_path, button, column, embed, note, row
+from .forms import ask_folder, ask_open_path, ask_save_path, button, column, embed, note, row
 from .images import finest, suggested_path
-from .labels_choice import ILLUSTRATION, LabelsChoice, holds_objects
-from .live_layer import LiveLayer, add_view, geometry
+from .labels_choice import NO_LAYER, LabelsChoice, holds_objects
+from .live_layer import ILLUSTRATION, LiveLayer, add_view, geometry
 from .panel import Panel
 from .table_view import TableView
 
-NO_LAYER = "Segment an image first, or open a Labels layer."
 READY = "The reference may be a label image, a binary mask or an ImageJ ROI set."
 SUMMARY = (
     "F1 {f1:.3f}, Dice {dice:.3f}, NCR error {ncr_error:.1%}.\n"
@@ -38,32 +39,43 @@ class EvaluateWidget(Panel):
         self.map: LiveLayer | None = None
         self.jobs = self.job_bar()
         self.source = LabelsChoice(self, follow=False)
-        self.reference = self.layer_choice(holds_objects, follow=False)
-        self.open_button = button("Open reference…", self.open_reference, READY)
+        self.reference = self.layer_choice(
+            lambda layer: holds_objects(layer) and layer is not self.source.layer.value,
+            follow=False,
+        )
+        self.open_button = button("Open a file…", lambda: self.open(ask_open_path("The reference")))
+        self.folder_button = button(
+            "Open a folder…",
+            lambda: self.open(ask_folder("The reference")),
+            "A file for each plane.",
+        )
         self.evaluate_button = button("Evaluate", self.evaluate)
         self.save_button = button("Save as CSV…", self.save)
         self.status, self.table = note(), TableView()
         self.result = column(embed(self.table), self.save_button)
         self.work = column(
-            row("Reference", self.reference), row(self.open_button, self.evaluate_button)
+            row("Reference", self.reference),
+            row(self.open_button, self.folder_button),
+            self.evaluate_button,
         )
         self.lay_out(self.source, self.work, self.jobs, self.status, self.result)
+        self.source.chosen.connect(lambda: self.reference.reset_choices())
         for signal in (self.source.chosen, self.source.edited, self.reference.changed):
             signal.connect(self._clear)
         self._clear()
 
-    def open_reference(self) -> None:
+    def open(self, path: Path | None) -> None:
         layer = self.source.layer.value
-        if path := ask_open_path("Open a reference"):
+        if path:
             reference = read_reference(path, tuple(finest(layer).shape))
             check_shapes(finest(layer), reference, "reference")
-            opened = Labels(reference, name=path.name, visible=False, **geometry(layer))
+            name = f"{stem(path)} reference"
+            opened = Labels(reference, name=name, visible=False, **geometry(layer))
             self.reference.value = self.viewer.add_layer(opened)
 
     def evaluate(self) -> None:
-        layer = self.source.layer.value
-        if self.reference.value is layer:
-            raise NucsegError("Choose another layer as the reference, or open one.")
+        if self.reference.value is None:
+            raise NucsegError("Open a reference first.")
         store, reference = self.source.labelled().store, finest(self.reference.value)
         has_field = self.source.analysis or self.source.image.value
 

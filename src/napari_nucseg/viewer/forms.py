@@ -84,6 +84,8 @@ class ParameterForm(Container):
             label.setToolTip(control.tooltip)
 
     def _on_change(self, name: str, value: Any) -> None:
+        if isinstance(self.controls[name], FloatSlider):
+            value = round(value, 2)  # As it is shown, and so as it will be reported.
         unset = name in self._blank and value == self.controls[name].min
         self.edited.emit(name, None if unset else value)
 

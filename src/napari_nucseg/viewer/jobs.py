@@ -17,6 +17,9 @@ T = TypeVar("T")
 # Work that ends sooner than this needs no dialog.
 PATIENCE_MS = 300
 
+# Qt drops the queued signals of a job that has been collected, and its dialog would never close.
+_unfinished: set["Job"] = set()
+
 
 @contextmanager
 def reported() -> Iterator[None]:
@@ -44,6 +47,8 @@ class Job(QObject, Generic[T]):
         self._thread = threading.Thread(target=self._run, name="nucseg-job")
 
     def start(self) -> None:
+        _unfinished.add(self)
+        self.finished.connect(lambda: _unfinished.discard(self))
         self._thread.start()
 
     def cancel(self) -> None:
@@ -100,8 +105,8 @@ def wait(work: Callable[[Progress], T], text: str) -> T:
     if QApplication.instance() is None or threading.current_thread() is not threading.main_thread():
         return work(unwatched)
     job, loop = Job(work), QEventLoop()
-    job.finished.connect(loop.quit)
     dialog = job.dialog(text)
+    job.finished.connect(loop.quit)
     job.start()
     if not job.done(PATIENCE_MS / 1000):
         dialog.setWindowModality(Qt.WindowModality.ApplicationModal)

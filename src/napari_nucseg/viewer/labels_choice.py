@@ -12,10 +12,13 @@ from .analysis_layer import holds_analysis
 from .forms import ParameterForm, column, row
 from .images import labels_of, stack_of
 from .jobs import reported
+from .live_layer import ILLUSTRATION
 from .panel import Panel
 
-# Marks the layers that only illustrate other labels.
-ILLUSTRATION = "nucseg_illustration"
+NO_LAYER = (
+    "Segment the nuclei of an image first, or open a Labels layer. "
+    "For brain sections, use the Hippocampus widget."
+)
 
 
 def holds_objects(layer: Layer) -> bool:

@@ -16,6 +16,8 @@ from .jobs import Job, reported
 from .live_array import MAX_BYTES_AT_ONCE, LiveLabels, compute, too_large
 
 GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
+# The key in a layer's metadata that marks it as only illustrating other labels.
+ILLUSTRATION = "nucseg_illustration"
 
 
 def geometry(layer: Layer) -> dict[str, Any]:
@@ -65,6 +67,7 @@ class LiveLayer(QObject):
         self.viewer, self.layer, self.image = viewer, layer, image
         self.array: LiveLabels = layer.data
         self.store = self.array.store
+        self.overlays: dict[str, LiveLayer] = {}
         self._volume: Job[None] | None = None
         self._blank = True
         self._next_write_ends_step = False

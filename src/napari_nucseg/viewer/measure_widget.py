@@ -22,7 +22,7 @@ from .exports import EXPORTS
 from .forms import Fold, ParameterForm, ask_save_path, button, column, embed, narrow, note, row
 from .images import suggested_path
 from .jobs import reported
-from .labels_choice import LabelsChoice
+from .labels_choice import NO_LAYER, LabelsChoice
 from .live_layer import go_to_plane, plane_in_view
 from .panel import Panel
 from .selection import NucleiTable
@@ -32,7 +32,6 @@ from .table_view import TableView
 # The widget catches up at this pace, and only while the user rests on a plane, so that it never
 # slows scrubbing or painting.
 TICK_MS = 250
-NO_LAYER = "Segment an image first, or open a Labels layer."
 
 
 class MeasureWidget(Panel):

@@ -10,9 +10,7 @@ from qtpy.QtCore import Qt
 
 from ..stack import derived
 from ..stack.method import Method
-from .analysis_layer import AnalysisLayer
-from .labels_choice import ILLUSTRATION
-from .live_layer import LiveLayer, add_view
+from .live_layer import ILLUSTRATION, LiveLayer, add_view
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,9 @@ class Overlay:
     help: str
 
 
+FIELD_OUTLINE = "Field outline"
 OVERLAYS = {
-    "Field outline": Overlay(
+    FIELD_OUTLINE: Overlay(
         derived.field_outline,
         {None: "dodgerblue"},
         1,
@@ -46,7 +45,7 @@ OVERLAYS = {
 }
 
 
-def add_overlay(nuclei: AnalysisLayer, name: str) -> LiveLayer:
+def add_overlay(nuclei: LiveLayer, name: str) -> LiveLayer:
     overlay, layers = OVERLAYS[name], nuclei.viewer.layers
     view = add_view(
         nuclei.viewer,

@@ -6,8 +6,8 @@ from typing import Any
 from magicgui.widgets import ComboBox, Container, ProgressBar, Widget
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QFrame, QScrollArea, QSizePolicy, QSlider
 
 from ..progress import Progress
 from .forms import button, narrow, note, row
@@ -38,6 +38,10 @@ class Panel(Container):
         area.setMinimumWidth(340)
         area.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.native.layout().addWidget(area)
+        self._wheel = _WheelScrollsOnly(area)
+        for kind in (QAbstractSpinBox, QComboBox, QSlider):
+            for control in area.findChildren(kind):
+                control.installEventFilter(self._wheel)
         self.native.destroyed.connect(lambda: self.close_down())
 
     def listen(self, signal: Any, slot: Callable) -> None:
@@ -82,6 +86,16 @@ class Panel(Container):
         self.listen(layers.selection.events.active, update)
         update()
         return choice
+
+
+class _WheelScrollsOnly(QObject):
+    """Scrolling down a panel must not change the settings that pass under the pointer."""
+
+    def eventFilter(self, control: Any, event: Any) -> bool:
+        if event.type() != QEvent.Type.Wheel:
+            return False
+        event.ignore()
+        return True
 
 
 class JobBar(Container):

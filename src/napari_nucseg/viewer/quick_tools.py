@@ -14,6 +14,7 @@ from ..stack import quick_edits
 from ..stack.quick_edits import Point
 from .jobs import reported, wait
 from .live_layer import LiveLayer, geometry
+from .overlays import FIELD_OUTLINE, add_overlay
 
 # The mouse may slip this many screen pixels during a click.
 SLIP = 4
@@ -127,7 +128,12 @@ class QuickTools:
             area = polygon2mask(self.store.shape[-2:], event.value[-1][:, -2:])
             self.store.exclude(self.exclusion_planes or [self.live.z], area)
             # napari is still busy with the lasso's layer.
-            QTimer.singleShot(0, lambda: self.take(None))
+            QTimer.singleShot(0, self._show_exclusion)
+
+    def _show_exclusion(self) -> None:
+        self.take(None)
+        if FIELD_OUTLINE not in self.live.overlays and self.layer in self.live.viewer.layers:
+            add_overlay(self.live, FIELD_OUTLINE)
 
     def _put_lasso_away(self) -> None:
         lasso, self._lasso = self._lasso, None

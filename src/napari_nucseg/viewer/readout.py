@@ -1,5 +1,6 @@
 """The count, mean area and NCR of the plane in view."""
 
+from contextlib import suppress
 from typing import Any
 
 from magicgui.widgets import Container
@@ -39,7 +40,7 @@ class Readout(Container):
 
     def show_plane(self, link: AnalysisLayer) -> None:
         z, store = link.z, link.store
-        about = z, store.method, store.corrections.get(z)
+        about = z, store.method, store.corrections.get(z), link.analysis.depth
         if error := store.error(z):
             self.say(str(error))
         elif not store.ready(z):
@@ -47,8 +48,9 @@ class Readout(Container):
         elif about != self._about:
             self.say(f"Plane {z}: measuring…")
             self._about, labelled = about, Labelled(store, link.analysis.method)
+            name = _plane_name(link)
             self._measuring.run(
-                lambda: _describe(z, labelled.result(z).measures.summary), self._show
+                lambda: _describe(name, labelled.result(z).measures.summary), self._show
             )
 
     def _show(self, job: Job[str]) -> None:
@@ -58,10 +60,22 @@ class Readout(Container):
             self.text.value = str(error)
 
 
-def _describe(z: int, summary: dict[str, Any]) -> str:
+def _plane_name(link: AnalysisLayer) -> str:
+    analysis = link.analysis
+    with suppress(NucsegError):  # The Measure widget says what is wrong with the depth axis.
+        depths, unit = analysis.depth.depths(link.store.planes, analysis.method.image.depths)
+        if unit == "um":
+            return f"Plane {link.z}, at {depths[link.z]:g} µm"
+    return f"Plane {link.z}"
+
+
+def _describe(plane: str, summary: dict[str, Any]) -> str:
     count = summary["count"]
-    text = f"Plane {z}: {count} {'nucleus' if count == 1 else 'nuclei'}"
+    text = f"{plane}: {count} {'nucleus' if count == 1 else 'nuclei'}\n"
+    if summary["flag"]:
+        return text + FLAGS[summary["flag"]]
+    text += f"NCR {summary['ncr']:.4f}"
     for column, unit in (("mean_area_um2", "µm²"), ("mean_area_px", "pixels")):
         if summary.get(column, 0) > 0:
             text += f", mean area {summary[column]:.1f} {unit}"
-    return f"{text}\n" + (FLAGS.get(summary["flag"]) or f"NCR {summary['ncr']:.4f}")
+    return text

@@ -7,27 +7,29 @@ from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 from napari.layers import Image
 
-from ..io.models import load_model
-from ..io.settings import SETTINGS_SUFFIX, load_settings, save_settings
 from ..measure.settings import DepthSettings
+from ..nuclei.model import model_for
 from ..nuclei.settings import NucleiSettings
+from ..parameters import Parameters
+from ..stack.calibration import settings_from
 from .analysis_layer import holds_analysis, live
 from .analysis_panel import AnalysisPanel
-from .forms import Fold, ask_open_path, ask_save_path, button, column, note, row
+from .forms import Fold, button, column, row
 from .image_parts import ImageParts
-from .images import stack_of, suggested_path
+from .images import stack_of
 from .jobs import reported
 from .nuclei_layer import add_nuclei
 from .nuclei_settings import NucleiSettingsForm
 from .overlays import OVERLAYS, add_overlay
 from .readout import Readout
+from .settings_files import SettingsFiles
 
 
 class SegmentWidget(AnalysisPanel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.link: Any
-        self._problem = ""
+        self._problem, self._depth = "", DepthSettings()
         self._models: dict[str, Any] = {}
         """The user's own models, by method."""
         self.image = self.layer_choice(lambda layer: isinstance(layer, Image))
@@ -38,20 +40,15 @@ class SegmentWidget(AnalysisPanel):
         self.readout = Readout()
         self.form = NucleiSettingsForm(self)
         self.overlays = {name: CheckBox(text=name, tooltip=o.help) for name, o in OVERLAYS.items()}
-        self.model_name = note()
-        self.load_model_button = button("Load model…", self.load_model)
-        self.shipped_button = button("Use shipped model", partial(self._use_model, None))
-        self.load_settings_button = button("Load settings…", self.load_settings)
-        self.save_settings_button = button(
-            "Save settings…", self.save_settings, "For the Batch widget and the command line."
+        self.files = SettingsFiles(
+            "nuclei",
+            (NucleiSettings, DepthSettings),
+            current=self._current,
+            use_settings=self._use_settings,
+            use_model=self._use_model,
         )
-        self.files = Fold(
-            "Model and settings files",
-            self.model_name,
-            row(self.load_model_button, self.shipped_button),
-            row(self.load_settings_button, self.save_settings_button),
-        )
-        self.work = column(self.form, *self.overlays.values(), self.form.fold, self.files)
+        files = Fold("Model and settings files", self.files)
+        self.work = column(self.form, *self.overlays.values(), self.form.fold, files)
         self.lay_out(
             row("Image", self.image),
             self.parts,
@@ -72,21 +69,8 @@ class SegmentWidget(AnalysisPanel):
     def segment(self) -> None:
         settings = self.form.settings
         model = self._models.get(settings.method)
-        add_nuclei(self.viewer, self.image.value, model=model, **settings.to_dict())
-
-    def load_model(self) -> None:
-        if path := ask_open_path("Load a model", "*.npz"):
-            self._use_model(load_model(path, "nuclei"))
-
-    def load_settings(self) -> None:
-        if path := ask_open_path("Load settings", f"*{SETTINGS_SUFFIX}"):
-            self.form.change(**load_settings(path, NucleiSettings).to_dict())
-
-    def save_settings(self) -> None:
-        image = stack_of(self.image.value)
-        if path := ask_save_path("Save the settings", suggested_path(image), SETTINGS_SUFFIX):
-            depth = self.link.analysis.depth if self.link else DepthSettings()
-            save_settings(path, self.form.settings, depth)
+        layer = add_nuclei(self.viewer, self.image.value, model=model, **settings.to_dict())
+        layer.data.analysis.depth = self._depth
 
     def refresh(self) -> None:
         link = self.link
@@ -102,15 +86,16 @@ class SegmentWidget(AnalysisPanel):
             self.readout.show_plane(link)
         else:
             self.readout.say(self._problem)
-        own = self._models.get(self.form.settings.method) is not None
-        self.model_name.value = (
-            "Your own model is in use." if own else "The shipped model is in use."
-        )
-        self.shipped_button.enabled = own
+        self.files.show_model(self._models.get(self.form.settings.method))
 
     def close_down(self) -> None:
         self.readout.forget()
         super().close_down()
+
+    def _on_change(self) -> None:
+        if self.link.image is not self.image.value:
+            self.bind(None)
+        self.refresh()
 
     def _show(self, method: Any) -> None:
         if method.settings != self.form.settings:
@@ -124,6 +109,18 @@ class SegmentWidget(AnalysisPanel):
             self.link.store.method = self.link.analysis.method.configured(settings, model)
         self.refresh()
 
+    def _current(self) -> tuple[Any, list[Parameters]]:
+        depth = self.link.analysis.depth if self.link else self._depth
+        return stack_of(self.image.value), [self.form.settings, depth]
+
+    def _use_settings(self, values: dict[str, Any], model: Any) -> None:
+        settings, self._depth = settings_from(stack_of(self.image.value), values, {})
+        model_for(settings, model)
+        self._models[settings.method] = model
+        self.form.change(**settings.to_dict())
+        if self.link:
+            self.link.analysis.depth = self._depth
+
     def _use_model(self, model: Any) -> None:
         method = model.method if model else self.form.settings.method
         self._models[method] = model
@@ -136,7 +133,7 @@ class SegmentWidget(AnalysisPanel):
             self.link.overlays[name].remove()
 
     def _on_image(self) -> None:
-        self._problem = self.form.set_image(self.image.value)
+        self._problem, self._depth = self.form.set_image(self.image.value), DepthSettings()
         self.parts.show_for(self.image.value)
         self._find_nuclei()
 

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from napari._app_model import get_app_model
 
-from napari_nucseg.hippocampus import forest, layer_scores, synthetic_section
+from napari_nucseg.hippocampus import HippocampusSettings, forest, layer_scores, synthetic_section
 from napari_nucseg.io.analysis import read_analysis
+from napari_nucseg.io.settings import load_settings
 from napari_nucseg.stack import section_method
 from napari_nucseg.viewer import add_hippocampus
 from napari_nucseg.viewer.hippocampus.guide_layers import guide_layers
@@ -157,6 +158,14 @@ def test_a_folder_of_any_sizes_is_scrubbed_corrected_and_exported(viewer, user, 
     user.until(lambda: widget.status.value.startswith("b: Not found"))
     assert not len(viewer.layers["fitted points"].data)
 
+    (references := tmp_path / "references").mkdir()
+    iio.imwrite(references / "a_labels.png", section[1][:, :600])
+    user.will_choose(references)
+    user.push(widget.measuring.evaluate_button)
+    user.until(lambda: len(widget.measuring.scores.table))
+    scores = widget.measuring.scores.table
+    assert scores["section"].tolist() == ["a", "mean"] and scores["TP"].min() > 0.8
+
     # Half of the stroke is on the padding below the section.
     widget.link.layer.data[1, 80:100, 10:110] = 2
     user.will_choose(tmp_path / "out")
@@ -200,7 +209,7 @@ def test_corrections_outlive_settings_and_retrain_the_forest(viewer, user, secti
     user.until(lambda: correct.training)
     user.push(correct.keep_button)
     assert len(widget.link.analysis.method.model.forest.roots) == 10
-    assert widget.shipped_button.enabled
+    assert widget.files.shipped_button.enabled
 
     viewer.layers.remove(layer)
     user.until(lambda: len(viewer.layers) == 1)
@@ -211,3 +220,13 @@ def test_the_sample_has_its_true_layers(viewer):
     truth, image = viewer.open_sample("napari-nucseg", "section")
     assert image.rgb and truth.data.shape == (2000, 2500) and truth.data.max() == 2
     assert list(truth.scale) == list(image.scale) == [1.05, 1.05]
+
+
+def test_settings_are_saved_for_the_command_line(widget, user, tmp_path):
+    widget.form.controls["seed"].value = 7
+    user.will_choose(tmp_path / "mine.toml")
+    widget.files.save()
+    assert load_settings(tmp_path / "mine.toml", HippocampusSettings)[0]["seed"] == 7
+    widget.form.controls["seed"].value = 3
+    widget.files.load()
+    assert widget.form.controls["seed"].value == 7

@@ -10,6 +10,10 @@ from qtpy.QtWidgets import QTabWidget
 
 from ...errors import NucsegError
 from ...hippocampus.lines import LAYER_NAMES
+from ...io import read_labels
+from ...io.atomic import new_folder
+from ...io.formats import format_of
+from ...io.pairs import by_name
 from ...io.references import read_reference
 from ...io.section_results import write_section_results
 from ...progress import Progress
@@ -22,8 +26,7 @@ from ...stack.section_measuring import (
 from ..analysis_layer import holds_analysis
 from ..analysis_panel import AnalysisPanel
 from ..canvas import Canvas
-from ..exports import new_folder
-from ..forms import ask_open_path, ask_save_path, button, column, row
+from ..forms import ask_folder, ask_open_path, ask_save_path, button, embed, row
 from ..images import finest, suggested_path
 from ..jobs import Job, Latest
 from ..table_view import TableView
@@ -46,12 +49,10 @@ class Measuring(Container):
         self.tabs.addTab(self.profile, "Profile")
         self.tabs.addTab(self.scores, "Scores")
         self.tabs.setFixedHeight(200)
-        pages = column()
-        pages.native.layout().addWidget(self.tabs)
         self.reference = panel.layer_choice(
             lambda layer: isinstance(layer, Labels) and not holds_analysis(layer),
             follow=False,
-            nothing="a file…",
+            nothing="from disk…",
         )
         self.evaluate_button = button(
             "Evaluate", self.evaluate, "TP, FP and Dice against labels: 1 sp, 2 sg, 255 uncertain."
@@ -61,7 +62,8 @@ class Measuring(Container):
         )
         self.jobs = panel.job_bar()
         evaluation = row("Reference", self.reference, self.evaluate_button)
-        super().__init__(widgets=[pages, evaluation, self.export_button, self.jobs], labels=False)
+        parts = [embed(self.tabs), evaluation, self.export_button, self.jobs]
+        super().__init__(widgets=parts, labels=False)
         self.margins = (0, 0, 0, 0)
 
     def refresh(self) -> None:
@@ -84,8 +86,13 @@ class Measuring(Container):
 
     def evaluate(self) -> None:
         store = self._panel.link.store.snapshot()
+        source = store.method.image.source
         if self.reference.value:
             reference = finest(self.reference.value)
+        elif source and source.path.is_dir() and not format_of(source.path):
+            if not (folder := ask_folder("The folder of reference labels, named as the sections")):
+                return
+            reference = {name: read_labels(path).data for name, path in by_name(folder).items()}
         elif path := ask_open_path("Open the reference labels"):
             reference = read_reference(path, store.shape)
         else:

@@ -9,13 +9,15 @@ from napari.layers import Image
 
 from ...hippocampus.atlas import atlas_slice, atlas_slices
 from ...hippocampus.settings import HippocampusSettings
-from ...io.models import load_model
+from ...parameters import Parameters
 from ...stack.section_guide import Guide
 from ..analysis_panel import AnalysisPanel
-from ..forms import Fold, ParameterForm, ask_open_path, button, column, confirm, narrow, note, row
+from ..forms import Fold, ParameterForm, button, column, confirm, embed, narrow, note, row
 from ..jobs import reported
+from ..settings_files import SettingsFiles
 from .atlas_view import AtlasView
 from .guide_layers import guide_layers, shown_localization
+from .layer import sections_of
 from .measuring import Measuring
 from .operations import BUSY, Operation, link_of
 
@@ -62,8 +64,7 @@ class HippocampusWidget(AnalysisPanel):
         self._find_link()
 
     def _build_guides(self) -> None:
-        self.atlas, picture = AtlasView(), column()
-        picture.native.layout().addWidget(self.atlas)
+        self.atlas = AtlasView()
         slices = [(_slice_name(one.number), one.number) for one in atlas_slices()]
         self.slice = narrow(ComboBox(choices=[("automatic", 0), *slices]))
         self.slice.changed.connect(self._on_slice)
@@ -77,14 +78,19 @@ class HippocampusWidget(AnalysisPanel):
             "Reset…", self.reset, "Drop the slice, region and points that you set for this section."
         )
         tools = row(self.region_button, self.points_button, self.reset_button)
-        self.guides = column(picture, row("Atlas slice", self.slice), tools)
+        self.guides = column(embed(self.atlas), row("Atlas slice", self.slice), tools)
 
     def _build_settings(self) -> None:
         self.form = ParameterForm(HippocampusSettings, blank={"pixel_size": "from the image"})
         self.form.edited.connect(self._on_setting)
-        self.load_model_button = button("Load model…", self.load_model, "A retrained forest.")
-        self.shipped_button = button("Use shipped model", partial(self._use_model, None))
-        self.fold = Fold("Settings", self.form, row(self.load_model_button, self.shipped_button))
+        self.files = SettingsFiles(
+            "hippocampus",
+            (HippocampusSettings,),
+            current=self._current,
+            use_settings=self._use_settings,
+            use_model=self._use_model,
+        )
+        self.fold = Fold("Settings", self.form, self.files)
 
     def run(self, stage: str | None) -> None:
         link = self.link
@@ -109,10 +115,6 @@ class HippocampusWidget(AnalysisPanel):
         if confirm("Drop the slice, region and points that you set for this section?"):
             self._set_guide(Guide())
 
-    def load_model(self) -> None:
-        if path := ask_open_path("Load a model", "*.npz"):
-            self._use_model(load_model(path, "hippocampus"))
-
     def refresh(self) -> None:
         link = self.link
         self.start.enabled = link is not None or self.image.value is not None
@@ -128,7 +130,8 @@ class HippocampusWidget(AnalysisPanel):
             self.atlas.show_place(place)
         self.status.value = self._describe() if link else "" if self.start.enabled else NO_IMAGE
         self.form.show_values(self._settings)
-        self.shipped_button.enabled = self._model is not None
+        self.files.show_model(self._model)
+        self.files.enabled = self.start.enabled
         self.measuring.refresh()
 
     def close_down(self) -> None:
@@ -170,10 +173,23 @@ class HippocampusWidget(AnalysisPanel):
 
     def _on_setting(self, name: str, value: Any) -> None:
         with reported():
-            self._settings = self._settings.replace(**{name: value})
-            if self.link:
-                self.link.store.method = self.link.analysis.method.with_settings(self._settings)
+            self._configure(self._settings.replace(**{name: value}))
         self.refresh()
+
+    def _configure(self, settings: HippocampusSettings) -> None:
+        self._settings = settings
+        if self.link:
+            self.link.store.method = self.link.analysis.method.with_settings(settings)
+
+    def _current(self) -> tuple[Any, list[Parameters]]:
+        image = self.link.analysis.method.image if self.link else sections_of(self.image.value)
+        return image, [self._settings]
+
+    def _use_settings(self, values: dict[str, Any], model: Any) -> None:
+        if all(self._current()[0].pixel_sizes):
+            values = values | {"pixel_size": None}
+        self._configure(HippocampusSettings.from_dict(values))
+        self._use_model(model)
 
     def _use_model(self, model: Any) -> None:
         self._model = model
