@@ -1,4 +1,4 @@
-"""Rebuild the adaptive method's weights. Needs the `tools` extra, and about half an hour of a core.
+"""Rebuild the adaptive method's weights. Needs the `tools` extra, and about an hour of a core.
 
     python -m tools.train_adaptive
 

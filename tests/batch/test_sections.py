@@ -56,6 +56,6 @@ def test_a_saved_analysis_is_measured_with_its_corrections_and_a_rerun_resumes(t
     inputs, out = [saved, tmp_path / "a.png"], tmp_path / "out"
     assert not run_batch(SectionsJob(), inputs, out).problems
     table = pd.read_csv(out / "hippocampus.csv").set_index(["folder", "layer"])
-    assert table.loc[("work", "sp"), ["status", "area_px2"]].tolist() == ["corrected", 600]
+    assert table.loc[("work", "sp"), ["status", "area_px"]].tolist() == ["corrected", 600]
     assert (out / "a" / "labels.ome.tif").exists() and (out / "a" / "overlay.png").exists()
     assert len(run_batch(SectionsJob(), inputs, out).already_done) == 2

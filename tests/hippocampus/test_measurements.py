@@ -71,7 +71,7 @@ small_labels = arrays(np.uint8, (7, 9), elements=st.sampled_from([0, 1, 2, 255])
 @given(small_labels, st.sampled_from([0, 9, np.nan]))
 def test_any_scribble_is_measured(labels, value):
     rows = measure_layers(np.full(labels.shape, value), labels, dark_cells=True).layers
-    assert [row["area_px2"] for row in rows] == [(labels == 1).sum(), (labels == 2).sum()]
+    assert [row["area_px"] for row in rows] == [(labels == 1).sum(), (labels == 2).sum()]
 
 
 def test_scores_leave_out_uncertain_pixels():

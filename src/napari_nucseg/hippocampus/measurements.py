@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..measure.morphometry import area_unit, length_unit
 from .lines import LAYER_NAMES, Line, centre_lines, draw_bands
 from .scores import checked_labels
 from .section import Grid, Region, checked_image, to_grey
@@ -51,7 +52,7 @@ def measure_layers(
     """
     image = checked_image(image)
     labels = checked_labels(labels, image.shape[:2])
-    unit, size = ("um", pixel_size) if pixel_size else ("px", 1.0)
+    unit, size = length_unit(pixel_size), pixel_size or 1.0
     kind = "optical density" if dark_cells else "intensity"
     layers, profile = [], []
     for layer, name in LAYER_NAMES.items():
@@ -59,7 +60,7 @@ def measure_layers(
         layers.append(
             {
                 "layer": name,
-                f"area_{unit}2": area * size**2,
+                f"area_{area_unit(pixel_size)}": area * size**2,
                 f"length_{unit}": length * size,
                 f"thickness_{unit}": area / length * size if length else math.nan,
                 "mean_stain": stain,

@@ -16,16 +16,22 @@ class Canvas(FigureCanvasQTAgg):
         self.axes: Any = self.figure.subplots(rows, sharex=True, squeeze=False)[:, 0]
         self.figure.subplots_adjust(0.2, 40 / height, 0.97, 0.98, hspace=0.2)
         self.setMinimumSize(200, height)
+        self.plot(None)
+        viewer.events.theme.connect(self._colour)
+        self.destroyed.connect(lambda: viewer.events.theme.disconnect(self._colour))
 
     def plot(self, draw: Callable[[Any], None] | None) -> None:
         """Replace the plots with what `draw(axes)` makes."""
-        theme = get_theme(self.viewer.theme)
-        ink, paper = theme.text.as_hex(), theme.background.as_hex()
         for plot in self.axes:
             plot.clear()
             plot.set_visible(draw is not None)
         if draw:
             draw(self.axes)
+        self._colour()
+
+    def _colour(self) -> None:
+        theme = get_theme(self.viewer.theme)
+        ink, paper = theme.text.as_hex(), theme.background.as_hex()
         self.figure.set_facecolor(paper)
         for plot in self.axes:
             plot.set_facecolor(paper)

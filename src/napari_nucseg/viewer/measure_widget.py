@@ -131,7 +131,7 @@ class MeasureWidget(Panel):
 
     def _draw(self, survey: Survey) -> None:
         measures, z, image = survey.measures, self._z, survey.labelled.method.image
-        state = measures, z, self.depth, self.viewer.theme
+        state = measures, z, self.depth
         if state == self._drawn:
             return
         earlier, self._drawn = self._drawn, state

@@ -172,7 +172,7 @@ def test_a_folder_of_any_sizes_is_scrubbed_corrected_and_exported(viewer, user, 
     user.push(widget.measuring.export_button)
     user.until(lambda: (tmp_path / "out").exists())
     table = pd.read_csv(tmp_path / "out" / "layers.csv").set_index(["section", "layer"])
-    assert table.loc[("b", "sg"), ["status", "area_px2"]].tolist() == ["corrected", 1000]
+    assert table.loc[("b", "sg"), ["status", "area_px"]].tolist() == ["corrected", 1000]
     assert iio.imread(tmp_path / "out" / "overlays" / "a.png").shape == (500, 600, 3)
 
 

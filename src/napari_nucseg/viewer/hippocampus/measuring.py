@@ -32,7 +32,7 @@ from ..jobs import Job, Latest
 from ..table_view import TableView
 from .guide_layers import COLOURS
 
-HEADINGS = {"_um2": " (µm²)", "_um": " (µm)", "_px2": " (px²)", "_px": " (px)", "_": " "}
+HEADINGS = {"_um2": " (µm²)", "_um": " (µm)", "_px": " (px)", "_": " "}
 
 
 class Measuring(Container):
