@@ -10,15 +10,16 @@ import pandas as pd
 
 from ..measure.morphometry import PlaneMeasures
 from ..measure.settings import DepthSettings
-from ..measure.tables import Measurements, check_linkable, tabulate
+from ..measure.tables import Measurements, check_linkable, nuclei_table, tabulate
 from ..progress import Progress
 from ..stack.measuring import Labelled, PlaneResult
 from ..stack.nuclei_method import NucleiMethod
 from .labels import Spacing, write_labels
 from .models import model_checksum
+from .pairs import LABELS_FILE
 from .pictures import BLUE, RED, write_depth_plot, write_overlay
 from .settings import SETTINGS_SUFFIX, save_settings
-from .tables import write_csv, write_workbook
+from .tables import open_workbook, write_csv, write_workbook
 
 LIBRARIES = ("napari-nucseg", "numpy", "numba", "opencv-python-headless", "onnxruntime")
 
@@ -29,7 +30,6 @@ def write_results(
     method: NucleiMethod,
     depth: DepthSettings,
     *,
-    labels_name: str = "labels.ome.tif",
     dtype: np.dtype | None = None,
 ) -> Measurements:
     """Write labels, tables, plot and settings, from the planes' results in order.
@@ -37,21 +37,28 @@ def write_results(
     Each file is whole or absent. For a folder that is, call this inside `atomic(folder)`.
     """
     image, measures = method.image, dict[int, PlaneMeasures]()
-    _, unit = depth.depths(image.planes, image.depths)
+    depths, unit = depth.depths(image.planes, image.depths)
     if depth.link:
         check_linkable(method.settings.pixel_size is not None, unit, image.planes)
+    sheets = ["planes", "nuclei", *["objects"] * depth.link, "settings"]
 
     def planes() -> Iterator[np.ndarray]:
         for z, result in enumerate(results):
             measures[z] = result.measures
+            # The slowest part of writing, so done while other planes are being segmented.
+            if not depth.link:
+                book.append("nuclei", nuclei_table({z: result.measures}, depths, unit))
             yield result.labels.decode()
 
-    spacing = spacing_of(method, depth)
-    write_labels(folder / labels_name, planes(), method.shape, dtype or method.dtype, spacing)
-    measurements = tabulate(measures, depth, image.depths)
-    for name, table in measurements.tables.items():
-        write_csv(table, folder / f"{name}.csv")
-    write_report(measurements, method, depth, folder / "report.xlsx")
+    with open_workbook(folder / "report.xlsx", sheets) as book:
+        spacing = spacing_of(method, depth)
+        write_labels(folder / LABELS_FILE, planes(), method.shape, dtype or method.dtype, spacing)
+        measurements = tabulate(measures, depth, image.depths)
+        for name, table in measurements.tables.items():
+            write_csv(table, folder / f"{name}.csv")
+            if name != "nuclei" or depth.link:
+                book.append(name, table)
+        book.append("settings", provenance(method, depth))
     write_depth_plot(measurements.planes, folder / "depth.png")
     settings = folder / f"settings{SETTINGS_SUFFIX}"
     save_settings(settings, method.complete_settings, depth, model=method.model)

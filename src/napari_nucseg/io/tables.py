@@ -1,7 +1,9 @@
 """Write tables as CSV or an Excel workbook. Text stays text, whatever it begins with."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xlsxwriter
@@ -21,7 +23,14 @@ def write_csv(table: pd.DataFrame, path: str | Path, *, encoding: str = "utf-8")
 
 
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None:
-    """A sheet for each table, and more of them for a table too long for one."""
+    with open_workbook(path, tables) as book:
+        for name, table in tables.items():
+            book.append(name, table)
+
+
+@contextmanager
+def open_workbook(path: str | Path, names: Iterable[str]) -> Iterator["Workbook"]:
+    """A workbook with these sheets, which is written whole or not at all."""
     options = {
         "constant_memory": True,
         "strings_to_formulas": False,
@@ -30,27 +39,40 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None
     }
     with atomic(path) as scratch:
         try:
-            with xlsxwriter.Workbook(scratch, options) as book:
-                for name, table in tables.items():
-                    for page, start in enumerate(range(0, max(len(table), 1), SHEET_ROWS), 1):
-                        title = name if page == 1 else f"{name} {page}"
-                        _write_sheet(book, title, table[start : start + SHEET_ROWS])
+            with xlsxwriter.Workbook(scratch, options | {"tmpdir": scratch.parent}) as book:
+                yield Workbook(book, names)
         except FileCreateError as error:
             raise error.args[0] from error
 
 
-def _write_sheet(book: xlsxwriter.Workbook, name: str, table: pd.DataFrame) -> None:
-    sheet = book.add_worksheet(name)
-    # XlsxWriter would take "{=…}" for an array formula whatever its options say.
-    sheet.add_write_handler(str, lambda _, *cell: sheet.write_string(*cell))
-    sheet.freeze_panes(1, 0)
-    for i, heading in enumerate(table):
-        sheet.set_column(i, i, max(len(heading) + 2, 10))
-    sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
-    for start in range(0, len(table), 10_000):
-        cells = table[start : start + 10_000].to_numpy(object, na_value=None)
-        for row, values in enumerate(cells, start + 1):
-            sheet.write_row(row, 0, values)
+class Workbook:
+    """Takes its tables in pieces, in any order. A table too long for its sheet gets more."""
+
+    def __init__(self, book: xlsxwriter.Workbook, names: Iterable[str]) -> None:
+        self._book, self._bold = book, book.add_format({"bold": True})
+        self._sheets = {name: book.add_worksheet(name) for name in names}
+        self._rows: dict[str, int] = {}
+
+    def append(self, name: str, table: pd.DataFrame) -> None:
+        if name not in self._rows:
+            self._rows[name] = 0
+            self._head(self._sheets[name], table)
+        for start in range(0, len(table), 10_000):
+            for values in table[start : start + 10_000].to_numpy(object, na_value=None):
+                page, row = divmod(self._rows[name], SHEET_ROWS)
+                if page and not row:
+                    self._sheets[name] = self._book.add_worksheet(f"{name} {page + 1}")
+                    self._head(self._sheets[name], table)
+                self._sheets[name].write_row(row + 1, 0, values)
+                self._rows[name] += 1
+
+    def _head(self, sheet: Any, table: pd.DataFrame) -> None:
+        # XlsxWriter would take "{=…}" for an array formula whatever its options say.
+        sheet.add_write_handler(str, lambda _, *cell: sheet.write_string(*cell))
+        sheet.freeze_panes(1, 0)
+        for i, heading in enumerate(table):
+            sheet.set_column(i, i, max(len(heading) + 2, 10))
+        sheet.write_row(0, 0, table.columns, self._bold)
 
 
 def _as_text(value: object) -> object:

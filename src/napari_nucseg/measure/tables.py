@@ -36,6 +36,17 @@ def planes_table(
     return pd.DataFrame(rows).astype(dict.fromkeys(("count", "on_edge", "corrected"), "Int64"))
 
 
+def nuclei_table(
+    measures: Mapping[int, PlaneMeasures], depths: list[float], unit: str
+) -> pd.DataFrame:
+    columns = [measures[z].nuclei for z in sorted(measures)]
+    plane = np.repeat(sorted(measures), [len(part["label"]) for part in columns])
+    return pd.DataFrame(
+        {"plane": plane, f"depth_{unit}": np.take(depths, plane)}
+        | {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
+    )
+
+
 def tabulate(
     measures: Mapping[int, PlaneMeasures],
     settings: DepthSettings,
@@ -43,13 +54,7 @@ def tabulate(
 ) -> Measurements:
     """Join the measures of every plane of a stack, given by plane number."""
     depths, unit = settings.depths(len(measures), from_file)
-    columns = [measures[z].nuclei for z in range(len(measures))]
-    plane = np.repeat(range(len(columns)), [len(part["label"]) for part in columns])
-    nuclei = pd.DataFrame(
-        {"plane": plane, f"depth_{unit}": np.take(depths, plane)}
-        | {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
-    )
-    planes = planes_table(measures, depths, unit)
+    planes, nuclei = planes_table(measures, depths, unit), nuclei_table(measures, depths, unit)
     if not settings.link:
         return Measurements(planes, nuclei)
     check_linkable("area_um2" in nuclei, unit, len(depths))

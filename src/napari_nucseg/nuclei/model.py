@@ -12,7 +12,7 @@ from ..errors import NucsegError
 from .ann import HIDDEN_UNITS, ObjectFilter
 from .features import FEATURES
 from .settings import NucleiSettings
-from .stimulus import session
+from .stimulus import check_network
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class NucleiModel:
             raise NucsegError("The model's weights are damaged.")
         network = arrays["network"].tobytes()
         if method == "adaptive":
-            session(network)
+            check_network(network)
         return cls(method, ObjectFilter(**weights), network, odds)
 
 

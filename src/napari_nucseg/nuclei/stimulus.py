@@ -77,10 +77,18 @@ def session(network: bytes) -> Any:
     options.log_severity_level = 4
     # A plan for each input size would hold memory for good, and every field has its own size.
     options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+
+
+def check_network(network: bytes) -> None:
+    """Refuse one that does not turn a plane into the two maps."""
+    blank = np.zeros((1, 1, ALIGNMENT, 2 * ALIGNMENT), np.float32)
     try:
-        return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+        (maps,) = session(network).run(None, {"contrast": blank})
     except Exception as error:  # onnxruntime's errors share no other base
         raise NucsegError("The model's network is damaged.") from error
+    if (maps.shape, maps.dtype) != ((1, 2, *blank.shape[2:]), blank.dtype):
+        raise NucsegError("The model's network was made for another job.")
 
 
 def _coarse(array: np.ndarray) -> np.ndarray:
