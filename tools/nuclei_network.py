@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from napari_nucseg.nuclei.stimulus import local_contrast
 
-from .nuclei_scenes import SIZE, Scene
+from .nuclei_targets import SIZE, Scene
 
 CROP = SIZE // 2
 BATCH = 8

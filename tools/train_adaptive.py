@@ -74,7 +74,7 @@ def main() -> None:
     network = Network()
     for frames, steps, rate, path in (
         (training, 40_000, 6e-3, HELD_OUT_MODEL),
-        (everything, 24_000, 3e-3, WEIGHTS / "adaptive.npz"),
+        (everything, 20_000, 3e-3, WEIGHTS / "adaptive.npz"),
     ):
         scenes = scene_source(frames, np.random.default_rng(0))
         train(network, scenes, steps, rate)

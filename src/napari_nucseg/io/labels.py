@@ -80,7 +80,7 @@ def _write_tiff(
         bigtiff=math.prod(shape) > 2**32,
         photometric="minisblack",
         compression="zlib",
-        compressionargs={"level": 1},
+        compressionargs={"level": 2},  # On labels, quicker than level 1.
         metadata=metadata,
     )
 
