@@ -2,7 +2,7 @@
 
     python -m benchmarks.hippocampus_accuracy [PART...] [--overlays DIR]
 
-The parts are crops, inputs, seeds, sections and refusals.
+The parts are crops, inputs, seeds, sections, thumbnails and refusals.
 Each crop is segmented with the network and forest of the fold that did not train on it.
 """
 
@@ -19,7 +19,9 @@ import pandas as pd
 from natsort import natsorted
 from scipy import ndimage
 
-from napari_nucseg.hippocampus import Hippocampus, layer_scores, segment_hippocampus
+from napari_nucseg.hippocampus import Hippocampus, Section, layer_scores, segment_hippocampus
+from napari_nucseg.hippocampus.atlas import atlas_slice
+from napari_nucseg.hippocampus.registration import register
 from napari_nucseg.hippocampus.scores import UNCERTAIN, points_on_layer
 from tools import hippocampus_data as data
 from tools.reference_data import DATA
@@ -111,14 +113,39 @@ def sections(show: Callable) -> None:
             case = {"method": method, "mirrored": step < 0, "part": part}
             rows.append(case | layer_scores(labels[half], reference[half]))
     print(pd.DataFrame(rows))
-    others = [*folder.glob("*"), *(data.FOLDER / "nissl_thumbnails").glob("*")]
-    for path in natsorted(path for path in others if "labels" not in path.name):
+    for path in natsorted(path for path in folder.glob("*") if "labels" not in path.name):
         result = segment_hippocampus(image := iio.imread(path))
-        place = result.localization
-        print(
-            f"{path.stem}: confidence {result.confidence:.2f}, slice {place and place.atlas_slice}"
-        )
+        print(f"{path.stem}: confidence {result.confidence:.2f}")
         show(path.stem, image, result)
+
+
+def thumbnails(show: Callable) -> None:
+    """To judge by eye: the region in orange, and the chosen slice's layers in green."""
+    found = 0
+    for path in natsorted((data.FOLDER / "nissl_thumbnails").glob("*")):
+        result = segment_hippocampus(image := iio.imread(path)[..., :3].copy())
+        found += result.found
+        if place := result.localization:
+            chosen, matrix, region = (
+                atlas_slice(place.atlas_slice),
+                place.atlas_matrix,
+                place.region,
+            )
+        elif placed := register(Section.from_image(image)):
+            chosen, matrix, region = (
+                placed[0].slice,
+                placed[0].matrix,
+                placed[0].region(image.shape),
+            )
+        else:
+            show(f"{path.stem} unregistered", image, result)
+            continue
+        cv2.rectangle(image, region[1::-1], region[:1:-1], (255, 140, 0))
+        for line in chosen.dorsal + chosen.ventral:
+            points = line.transformed(matrix).points[:, ::-1]
+            cv2.polylines(image, [np.rint(points).astype(np.int32)], False, (0, 220, 0))
+        show(f"{path.stem} slice {chosen.number}", image, result)
+    print(f"segmented: {found}")
 
 
 def without_hippocampus() -> Iterator[tuple[str, np.ndarray]]:
@@ -153,7 +180,7 @@ def refusals(show: Callable) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (crops, inputs, seeds, sections, refusals)}
+    parts = {part.__name__: part for part in (crops, inputs, seeds, sections, thumbnails, refusals)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--overlays", type=Path)

@@ -141,7 +141,7 @@ def test_settings_and_models_load_from_files(user, widget, tmp_path):
     assert "own" in widget.files.model_name.value
     user.will_choose(tmp_path / "mine.toml")
     widget.files.save()
-    user.push(widget.files.shipped_button)
+    widget.files.shipped_button.native.click()
     assert widget.link.store.method.model is None
     widget.files.load()
     assert widget.link.store.method.model.method == "paper"

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ..errors import NucsegError
+from ..measure.colour import mean_colour
 from .padding import fill_padding
 
 WORKING_PIXEL = 5.25
@@ -150,14 +151,8 @@ def checked_image(image: Any) -> Any:
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:
-    """The mean of red, green and blue, as a new float32 array."""
-    if image.ndim == 2:
-        return image.astype(np.float32)
-    colours = image[..., :3]
-    grey = np.zeros(image.shape[:2], np.float32)
-    for channel in range(colours.shape[2]):
-        grey += colours[..., channel]
-    return grey / np.float32(colours.shape[2])
+    """A new float32 array."""
+    return (image if image.ndim == 2 else mean_colour(image)).astype(np.float32)
 
 
 def stretched(grey: np.ndarray) -> np.ndarray:

@@ -44,7 +44,7 @@ class NucleiMethod:
         self.image, self.settings, self.model = image, settings, model
         self.shape = image.data.shape
         self.dtype = id_dtype(self.shape)
-        self._memory = _Memory()
+        self._memory, self._known = _Memory(), settings
 
     def configured(self, settings: NucleiSettings, model: NucleiModel | None) -> "NucleiMethod":
         """The same stack under other settings. Only the stages after the change will run."""
@@ -62,9 +62,9 @@ class NucleiMethod:
     @property
     def known_settings(self) -> NucleiSettings:
         """The settings, with the stack's full scale if that has been inferred yet."""
-        if self.settings.full_scale:
-            return self.settings
-        return self.settings.replace(full_scale=self._memory.full_scale)
+        if not self._known.full_scale and self._memory.full_scale:
+            self._known = self.settings.replace(full_scale=self._memory.full_scale)
+        return self._known
 
     @property
     def complete_settings(self) -> NucleiSettings:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import NucsegError
+from ..measure.colour import mean_colour
 from ..nuclei.intensity import checked_plane, infer_full_scale
 from ..nuclei.model import NucleiModel, model_for
 from ..nuclei.pipeline import Segmentation, segment_plane
@@ -127,9 +128,7 @@ def to_grey(data: Any, channel_axis: int) -> Any:
         )
     if data.shape[channel_axis] == 2:
         raise NucsegError("The image has two channels. Pass the one that shows the nuclei.")
-    # Adding whole planes is several times quicker than a mean along the short axis.
-    first, *others = np.moveaxis(data, channel_axis, 0)[:3]
-    grey = sum(others, first.astype(np.float32)) / np.float32(1 + len(others))
+    grey = mean_colour(data, channel_axis)
     return grey if data.dtype.kind == "f" else np.rint(grey).astype(data.dtype)
 
 

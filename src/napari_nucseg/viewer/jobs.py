@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from napari.utils.notifications import show_warning
-from qtpy.QtCore import QEventLoop, QObject, Qt, Signal
+from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QProgressDialog
 
 from ..errors import Cancelled, NucsegError
@@ -124,9 +124,9 @@ class Latest:
         self._wanted = False
 
     def run(self, work: Callable[[], T], then: Callable[[Job[T]], None]) -> None:
+        """It starts once the event loop is idle, so that it never slows the step that asked."""
         self._next, self._wanted = (work, then), False
-        if self._job is None:
-            self._start()
+        QTimer.singleShot(0, lambda: None if self._job else self._start())
 
     def forget(self) -> None:
         self._next, self._wanted = None, False

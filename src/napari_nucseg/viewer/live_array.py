@@ -53,6 +53,9 @@ class LiveLabels(NDArrayOperatorsMixin):
             if drawing:
                 return np.zeros((1,) * len(shape), self.dtype)
             raise too_large()
+        ready = all(map(self.store.ready, planes))
+        if ready and len(parts) == 1 and parts[0][2] is ...:
+            return self.store.labels(*parts[0][:2])
         result = np.zeros(shape, self.dtype)
 
         def fill(progress: Progress) -> None:
@@ -60,7 +63,7 @@ class LiveLabels(NDArrayOperatorsMixin):
                 progress(done, len(parts))
                 result[where] = self.store.labels(z, inside)
 
-        if all(map(self.store.ready, planes)):
+        if ready:
             fill(unwatched)
         elif not drawing:
             wait(fill, "Segmenting…")

@@ -80,6 +80,7 @@ class LiveLayer(QObject):
         # Qt signals carry the news from whichever thread it arises in to this one.
         self._computed.connect(self._draw_plane)
         self._wanted.connect(self._fetch_volume, Qt.ConnectionType.QueuedConnection)
+        self._wanted.connect(self._prefetch, Qt.ConnectionType.QueuedConnection)
         self._clean_up = ExitStack()
         slots: list[tuple[Any, Callable]] = [
             (self.store.computed, self._relay_computed),
@@ -153,9 +154,14 @@ class LiveLayer(QObject):
 
     def _fetch(self, planes: list[int]) -> None:
         self._blank = not all(map(self.store.ready, planes))
-        if len(planes) == 1:
+        if self._blank and len(planes) == 1:
             self.store.request(planes[0])
         self._wanted.emit(planes)
+
+    def _prefetch(self) -> None:
+        """Only once the step is drawn, which would otherwise share the GIL with the neighbours."""
+        if self.array.link is self and self.shows_planes:
+            self.store.request(self.z)
 
     def _fetch_volume(self, planes: list[int]) -> None:
         """3-D view and rolled axes show every plane, so nothing is drawn until all are there."""

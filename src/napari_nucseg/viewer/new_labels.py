@@ -17,7 +17,8 @@ class NewLabels:
 
     def __init__(self, live: LiveLayer) -> None:
         self.live, self.layer = live, live.layer
-        live.listen(self.layer.events.selected_label, self._spare_the_colormap)
+        live.listen(self.layer.events.selected_label, self._on_selected)
+        live.listen(self.layer.events.mode, self._on_change)
         self.offer()
         live.bind_key("M", self.offer)
         live.on_mouse(self._on_press)
@@ -29,13 +30,16 @@ class NewLabels:
         self._plane = self.live.z
         self._offered = self.layer.selected_label = self.live.store.new_id(self._plane)
 
-    def _spare_the_colormap(self) -> None:
-        """napari 0.10 overflows on a selection above 255 while a layer is hidden or loading."""
+    def _on_selected(self) -> None:
+        self._plane = self.live.z
+        # napari 0.10 overflows on a selection above 255 while a layer is hidden or loading.
         if not self.layer.show_selected_label:
             self.layer.colormap.selection = 1
 
     def _on_change(self) -> None:
-        if self.live.z != self._plane and self.layer.selected_label:
+        # Not while merely scrubbing: napari takes milliseconds to select a label.
+        in_hand = self.layer.mode != "pan_zoom"
+        if in_hand and self.live.z != self._plane and self.layer.selected_label:
             self.offer()
 
     def _on_press(self, layer: Any, event: Any) -> None:
