@@ -164,6 +164,7 @@ def without_hippocampus() -> Iterator[tuple[str, np.ndarray]]:
         ("confocal", DATA / "rcm" / "cornea_no_nuclei"),
         ("nuclei", DATA / "other_nuclei" / "dsb2018_dark_nuclei" / "images"),
         ("nuclei", DATA / "other_nuclei" / "dsb2018_crowded" / "images"),
+        ("nuclei", DATA / "other_nuclei" / "dsb2018_small" / "images"),
     ]:
         yield from ((kind, iio.imread(path)) for path in sorted(folder.glob("*.*"))[:6])
 

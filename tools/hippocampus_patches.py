@@ -144,9 +144,6 @@ class Patches:
             depth = np.clip(random.choice([pattern, 1 - 3 * np.abs(pattern)]), 0, 1)
             depth += random.uniform(0, 0.3) * self._noise(0)
             labels[:] = 0
-        elif random.random() < 0.08:
-            depth = self._epithelium()
-            labels[:] = 0
         if astray:
             labels[labels > 0] = IGNORED
         inside = np.ones(SHAPE, bool)
@@ -154,22 +151,6 @@ class Patches:
             inside[SHAPE[0] - random.integers(1, 50) :] = False
             inside[:, SHAPE[1] - random.integers(1, 50) :] = False
         return np.exp(-depth).astype(np.float32), labels, inside
-
-    def _epithelium(self) -> np.ndarray:
-        """An embryo or a gland: bands of cells along the rim of an oval, on an empty ground."""
-        random = self._random
-        axes = random.uniform(60, 260), random.uniform(35, 110)
-        where = self._warp(random.uniform(-0.9, 0.9, 2) * axes, 1, 1.5)
-        inward = (1 - np.hypot(*np.moveaxis(where / axes, -1, 0))) * min(axes)
-        width = random.uniform(4, 16)
-        cells = 1 + random.uniform(0, 0.6) * self._noise(random.uniform(1.2, 4))
-        depth = ((inward > 0) & (inward < width)) * cells * np.exp(0.3 * self._noise(50))
-        depth += (inward > 0) * random.uniform(0, 0.4) * (1 + 0.3 * self._noise(12))
-        depth += random.uniform(0, 0.6) * (
-            np.abs(inward - random.uniform(2, 3) * width) < width / 2
-        )
-        depth = cv2.GaussianBlur(depth.astype(np.float32), (0, 0), random.uniform(0.5, 1.5))
-        return depth * random.uniform(0.1, 1) + random.uniform(0, 0.02) * self._noise(0)
 
     def _warp(self, centre: np.ndarray, step: float, elasticity: float) -> np.ndarray:
         """Where each pixel of a patch lies in its source: turned, stretched and bent."""

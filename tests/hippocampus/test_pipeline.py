@@ -117,6 +117,7 @@ def test_noise_is_not_found(shape):
     [
         "hippocampus/coronal_nissl/images/plate71.jpg",
         "rcm/cornea_no_nuclei/zxOD172.jpg",
+        "other_nuclei/dsb2018_crowded/images/538b7673d507.png",  # An embryo.
     ],
 )
 def test_other_images_are_not_found(data, path):

@@ -12,13 +12,15 @@ from .deformable import PIXEL, Fit, fit_models
 from .evidence import Contrast, Evidence, Likelihood
 from .lines import Line, draw_paths, points_of
 from .model import HippocampusModel
-from .registration import register
+from .registration import register, share_at_surface
 from .search import View, views_of_twin, views_to_try
 from .section import Grid, Region, Section
 from .settings import HippocampusSettings
 
 _GOOD_ENOUGH = 0.85
 _TWIN = 0.45
+_SURFACE = 250
+"""µm. The cortex over the hippocampus is thicker than this."""
 _MISPLACED = 1200
 """µm. How far from its expected place a model is sought."""
 _MARGIN = 1000
@@ -65,7 +67,7 @@ def localize(
     Returns
     -------
     Localization or None
-        None for a coronal section, or an image with nothing to fit.
+        None for a coronal section, an epithelium, or an image with nothing to fit.
     """
     settings = settings or HippocampusSettings()
     chosen = None if slice_number is None else atlas_slice(slice_number)
@@ -96,8 +98,13 @@ def localize(
             best = again
     place = best.localization(keep_region=region is not None)
     if region is None and place.confidence > 0:
-        # A coronal section has a second hippocampus beside the first, its mirror image.
         dorsal = points_of(line.transformed(best.grid.to_image) for line in best.dorsal.lines)
+        if (
+            not best.outlined
+            and share_at_surface(section, dorsal, _SURFACE / place.pixel_size) > 0.3
+        ):
+            return None
+        # A coronal section has a second hippocampus beside the first, its mirror image.
         for view in views_of_twin(best.view, dorsal, section.shape):
             twin = look(view, settings=settings.replace(method="adaptive"))
             if twin.evidence.promise and twin.fit() >= _TWIN:
@@ -128,6 +135,11 @@ class _Attempt:
     def slice(self) -> AtlasSlice:
         return self.view.slices[self.dorsal.index]
 
+    @property
+    def outlined(self) -> bool:
+        """Whether the tissue has the outline of a whole sagittal section."""
+        return self.view.registration is not None and self.view.registration.certain
+
     def fit(self) -> float:
         shapes = [one.dorsal for one in self.view.slices]
         box = None
@@ -140,14 +152,16 @@ class _Attempt:
 
     def _score(self, evidence: Evidence, settled: list[Line]) -> float:
         # The most lateral sections have no sg, but a lone arc proves nothing without an outline.
-        outlined = self.view.registration is not None and self.view.registration.certain
-        return evidence.score(self.dorsal.lines, settled, both_layers=not outlined)
+        return evidence.score(self.dorsal.lines, settled, both_layers=not self.outlined)
 
     def localization(self, keep_region: bool) -> Localization:
         # The paper never says "not found", and by contrast alone nerves or folia pass for layers.
         # So the network judges the fit of either method.
         view, judge = self.view, self._likelihood()
         confidence = self._score(judge, judge.settle(self.dorsal.lines))
+        if self.outlined:
+            # The outline already says that there is a hippocampus, and about where.
+            confidence = math.sqrt(confidence)
         lines = self.lines + self._ventral_lines()
         lines += self.evidence.strays(lines)
         lines = [line.transformed(self.grid.to_image) for line in lines or self.dorsal.lines]

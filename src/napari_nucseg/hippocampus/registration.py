@@ -8,7 +8,7 @@ import numpy as np
 
 from .atlas import TISSUE_PIXEL, AtlasSlice, atlas_slices
 from .evolution import evolve
-from .section import Region, Section
+from .section import Grid, Region, Section
 
 _OVERVIEW = 240
 """Pixels along the longer side."""
@@ -62,8 +62,7 @@ def register(section: Section, seed: int = 0) -> list[Registration]:
 
     The list is empty if the image does not show the outline of a sagittal section, as in a crop.
     """
-    grid = section.grid(section.whole, _OVERVIEW / max(section.shape))
-    tissue = tissue_mask(section.sample(grid))
+    grid, tissue = _overview(section)
     if not _has_outline(tissue):
         return []
     random = np.random.default_rng(seed)
@@ -94,6 +93,28 @@ def register(section: Section, seed: int = 0) -> list[Registration]:
 
     found = sorted(map(best_on, (1, -1)), key=lambda registration: -registration.overlap)
     return found if found[0].overlap >= _MIN_OVERLAP else []
+
+
+def share_at_surface(section: Section, points: np.ndarray, depth: float) -> float:
+    """The share of points within `depth` pixels of the surface of a lone, rounded specimen.
+
+    A band of cells there is an epithelium, as of an embryo: the hippocampus lies under the cortex.
+    """
+    grid, tissue = _overview(section)
+    if not _has_outline(tissue):
+        return 0
+    # Bright layers on a black ground are their own outline, but no rounded one.
+    if tissue.sum() < 0.9 * cv2.contourArea(cv2.convexHull(cv2.findNonZero(tissue.view(np.uint8)))):
+        return 0
+    below = cv2.distanceTransform(tissue.view(np.uint8), cv2.DIST_L2, 3) * grid.to_image[0, 0]
+    on_grid = (np.c_[points, np.ones(len(points))] @ grid.from_image.T)[:, :2]
+    rows, columns = np.rint(on_grid).clip(0, np.subtract(grid.shape, 1)).astype(int).T
+    return float(np.mean(below[rows, columns] < depth))
+
+
+def _overview(section: Section) -> tuple[Grid, np.ndarray]:
+    grid = section.grid(section.whole, _OVERVIEW / max(section.shape))
+    return grid, tissue_mask(section.sample(grid))
 
 
 def tissue_mask(grey: np.ndarray) -> np.ndarray:
