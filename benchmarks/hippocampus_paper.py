@@ -70,8 +70,10 @@ def table1() -> None:
     # Runs on one image are not independent, so the test pairs each image's medians.
     for kind in ("synthetic", "real"):
         for measure in ("TP", "FP"):
-            pair = (medians[measure].xs((kind, stage)) for stage in ("segmentation", "expansion"))
-            print(f"Wilcoxon, {kind}, {measure}: p = {wilcoxon(*pair).pvalue:.2g}")
+            pair = medians[measure][kind].unstack("stage")
+            change = pair["expansion"] - pair["segmentation"]
+            outcome = f"p = {wilcoxon(change).pvalue:.2g}" if change.any() else "no change"
+            print(f"Wilcoxon, {kind}, {measure}: {outcome}")
 
 
 def classifiers() -> None:
