@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import cv2
 import dask.array as da
 import numpy as np
 import pytest
@@ -76,8 +77,9 @@ def test_a_dim_plane_takes_the_full_scale_of_its_stack():
 @each_method
 @pytest.mark.parametrize("size", [None, 8, 17])
 def test_tiles_neither_cut_nor_double_nor_lose_nuclei(method, size, monkeypatch):
-    plane = simulate_stack(planes=2, size=640)[0][1]
     settings = NucleiSettings(method=method, nucleus_size=size)
+    zoom = 1 / settings.zoom[1]
+    plane = cv2.resize(simulate_stack(planes=2, size=640)[0][1], None, fx=zoom, fy=zoom)
     whole = segment_plane(plane, settings)
     monkeypatch.setattr(grid, "TILE", 260)
     tiled = segment_any_plane(da.from_array(plane, chunks=300), settings)

@@ -66,10 +66,9 @@ def measure_plane(
     pixel_area = width * width * pixel_aspect
     length, square = length_unit(pixel_size), area_unit(pixel_size)
     shape = shapes.object_shapes(labels, len(ids), pixel_aspect)
-    grey = np.asarray(image, np.float32)
-    inside = shapes.inside_intensities(grey, labels, shape)
+    inside = shapes.inside_intensities(image, labels, shape)
     scale = nucleus_pixels / PAPER_DIAMETER
-    around = shapes.ring_intensities(grey, labels, shape, scale=scale, where=field & (labels == 0))
+    around = shapes.ring_intensities(image, labels, shape, scale=scale, where=field & (labels == 0))
     area = shape.area * pixel_area
     diameter = 2 * np.sqrt(area / np.pi)
     whole = ~_on_edge(labels, len(ids), field)

@@ -107,9 +107,10 @@ def _statistics(
     inner: np.ndarray,
     where: np.ndarray | None,
 ) -> Intensities:
-    # Fixed types, so that the loop is compiled once.
+    # Few types, so that the loop is seldom compiled; but a mosaic has no room for a float copy.
+    dtype = image.dtype if image.dtype in (np.uint8, np.uint16) else np.float32
     columns = _band_statistics(
-        np.require(image, np.float32, ["C", "W"]),
+        np.require(image, dtype, ["C", "W"]),
         np.require(labels, np.int32, ["C", "W"]),
         shapes.bbox,
         outer.astype(np.int64),
