@@ -80,7 +80,7 @@ def test_docstring_examples_run(name):
 
 def test_links_lead_somewhere():
     for page, path in PAGES.items():
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text(page)):
+        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text(page)):
             linked = path.parent / target if target else path
             assert linked.is_file(), (page, target)
             if anchor:

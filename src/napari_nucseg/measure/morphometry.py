@@ -16,7 +16,7 @@ SATURATED_SHARE = 0.25
 # Tissue has an NCR above 0.01 at any depth where nuclei show. Far below that, the few objects
 # are believed only if they stand clear of the noise, as lone nuclei do in fluorescence.
 SPARSE_NCR = 0.005
-CLEAR_OF_NOISE = 4.0
+CLEAR_OF_NOISE = 6.0
 PAPER_DIAMETER = 8 / 0.75
 
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ..errors import NucsegError
+from .components import morph
 from .grid import ALIGNMENT
 
 CORE_WEIGHT = 0.5
@@ -51,7 +52,7 @@ def local_contrast(grey: np.ndarray, field: np.ndarray) -> np.ndarray:
 
 def network_maps(grey: np.ndarray, field: np.ndarray, network: bytes) -> Maps:
     """Run the network on one thread, so that planes can run side by side."""
-    contrast = local_contrast(grey, field)
+    contrast = local_contrast(_without_rim(grey, field), field)
     core, outline = session(network).run(None, {"contrast": contrast[None, None]})[0][0]
     return Maps(field, contrast, core, outline)
 
@@ -89,6 +90,24 @@ def check_network(network: bytes) -> None:
         raise NucsegError("The model's network is damaged.") from error
     if (maps.shape, maps.dtype) != ((1, 2, *blank.shape[2:]), blank.dtype):
         raise NucsegError("The model's network was made for another job.")
+
+
+def _without_rim(grey: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """The field's outermost pixels are mixed with its surround, black or white: take the next."""
+    inner = morph(field, cv2.MORPH_ERODE, 5)
+    rows, columns = np.nonzero(field > inner)
+    if not len(rows):
+        return grey
+    offsets = np.arange(-3, 4)
+    near = (
+        (rows[:, None, None] + offsets[:, None]).clip(0, len(grey) - 1),
+        (columns[:, None, None] + offsets).clip(0, grey.shape[1] - 1),
+    )
+    counts = inner[near].sum(axis=(1, 2))
+    means = (grey[near] * inner[near]).sum(axis=(1, 2)) / np.maximum(counts, 1)
+    mended = grey.copy()
+    mended[rows, columns] = np.where(counts, means, grey[rows, columns])
+    return mended
 
 
 def _coarse(array: np.ndarray) -> np.ndarray:
