@@ -43,8 +43,8 @@ def speed() -> Table:
         "5,000 nuclei, 1400×1400": [image_model(size=1400, count=5000)[0]],
         "Tissue, 4000×4000": [tissue(4000)],
     }.items():
-        theirs = _milliseconds(peer, planes) if peer else np.nan
-        ours = [_milliseconds(_ours(method), planes) for method in METHODS]
+        times = _milliseconds([*map(_ours, METHODS), *filter(None, [peer])], planes)
+        ours, theirs = times[: len(METHODS)], times[-1] if peer else np.nan
         yield name, *(f"{ms:.0f} ({ms / theirs:.2f})" for ms in ours), f"{theirs:.0f}"
 
 
@@ -103,9 +103,18 @@ def _ours(method: str):
     return functools.partial(segment_nuclei, pixel_size=0.75, method=method)
 
 
-def _milliseconds(function, planes: list[np.ndarray]) -> float:
-    """The mean over the planes of the best of three runs."""
+def _milliseconds(functions: list, planes: list[np.ndarray]) -> np.ndarray:
+    """For each function, the mean over the planes of the best of three runs.
+
+    They take turns, so that a change in the machine's speed falls on all alike.
+    """
     # One worker, so that the tiles of a large plane do not get a second core.
     with dask.config.set(num_workers=1):
-        runs = [timeit.repeat(functools.partial(function, p), number=1, repeat=3) for p in planes]
-    return 1000 * float(np.min(runs, axis=1).mean())
+        runs = [
+            [
+                [timeit.timeit(functools.partial(f, p), number=1) for f in functions]
+                for _ in range(3)
+            ]
+            for p in planes
+        ]
+    return 1000 * np.min(runs, axis=1).mean(axis=0)

@@ -59,7 +59,10 @@ def read_labels(path: str | Path) -> Stack:
 
 
 def contents(path: str | Path, scene: int | None = None) -> Contents:
-    scenes = open_scenes(Path(path))
+    return contents_of(open_scenes(Path(path)), path, scene)
+
+
+def contents_of(scenes: list[Scene], path: str | Path, scene: int | None = None) -> Contents:
     names = [_describe(each) for each in scenes]
     chosen = scenes[choose(path, "scene", scene or 0, names)]
     return Contents(names, channel_names(chosen), chosen.size("T"))

@@ -95,19 +95,11 @@ def check_network(network: bytes) -> None:
 def _without_rim(grey: np.ndarray, field: np.ndarray) -> np.ndarray:
     """The field's outermost pixels are mixed with its surround, black or white: take the next."""
     inner = morph(field, cv2.MORPH_ERODE, 5)
-    rows, columns = np.nonzero(field > inner)
-    if not len(rows):
+    if inner.all():
         return grey
-    offsets = np.arange(-3, 4)
-    near = (
-        (rows[:, None, None] + offsets[:, None]).clip(0, len(grey) - 1),
-        (columns[:, None, None] + offsets).clip(0, grey.shape[1] - 1),
-    )
-    counts = inner[near].sum(axis=(1, 2))
-    means = (grey[near] * inner[near]).sum(axis=(1, 2)) / np.maximum(counts, 1)
-    mended = grey.copy()
-    mended[rows, columns] = np.where(counts, means, grey[rows, columns])
-    return mended
+    weight = inner.astype(np.float32)
+    total, share = (cv2.blur(array, (7, 7)) for array in (grey * weight, weight))
+    return np.divide(total, share, out=grey.copy(), where=(field > inner) & (share > 0.01))
 
 
 def _coarse(array: np.ndarray) -> np.ndarray:

@@ -35,7 +35,8 @@ class ImageParts(Container):
             self.visible = self.scene.max > 0 or self.time.max > 0
 
     def open(self) -> None:
-        found = stack_layers(self._source.path, self.scene.value, self.time.value)
+        path, scene = self._source.path, self.scene.value
+        found = stack_layers(path, contents(path, scene), scene, self.time.value)
         layers = [Layer.create(*layer) for layer in found]
         for layer in self._viewer.layers:
             layer.visible = False

@@ -27,12 +27,12 @@ def read(path: str) -> list[Any]:
     return _analysis(Path(path)) if path.lower().endswith(SUFFIX) else _images(Path(path))
 
 
-def stack_layers(path: Path, scene: int = 0, time: int = 0) -> list[Any]:
-    """A layer for each channel of one scene and time point."""
-    from ..io import contents, read_stack
+def stack_layers(path: Path, inside: Any, scene: int = 0, time: int = 0) -> list[Any]:
+    """A layer for each channel of one scene, whose `Contents` are given, and time point."""
+    from ..io import read_stack
     from .images import image_layer
 
-    inside, layers = contents(path, scene), []
+    layers = []
     several = len(inside.channels) > 1
     for channel, name in enumerate(inside.channels):
         stack = read_stack(path, channel=channel if several else None, scene=scene, time=time)
@@ -51,6 +51,7 @@ def stack_layers(path: Path, scene: int = 0, time: int = 0) -> list[Any]:
 def _images(path: Path) -> list[Any]:
     from ..io import read_sections
     from ..io.formats import open_scenes
+    from ..io.stacks import contents_of
     from .images import image_layer
 
     try:
@@ -65,7 +66,7 @@ def _images(path: Path) -> list[Any]:
             first = sections.section(0)
             if first.ndim == 3 and (first[..., :1] != first).mean() > COLOURFUL:
                 return [image_layer(sections)]
-    return stack_layers(path)
+    return stack_layers(path, contents_of(scenes, path))
 
 
 def _analysis(path: Path) -> list[Any]:
