@@ -65,7 +65,7 @@ def test_a_rerun_from_a_previous_result_equals_a_fresh_one(method, name):
     [
         ("adaptive", "threshold", "find_candidates"),
         ("adaptive", "min_area", "time_matrix"),
-        ("adaptive", "h", "network_maps"),
+        ("adaptive", "h", "window_maps"),
         ("paper", "f", "filtered_stimulus"),
         ("paper", "filter_passes", "field_of_view"),
     ],

@@ -3,7 +3,7 @@
 import typer
 
 from ..jobs import all_jobs
-from . import batch, labels, view
+from . import batch, labels, train, view
 
 app = typer.Typer(
     help="Nuclei in confocal depth stacks, and the hippocampus in mouse brain sections.",
@@ -15,7 +15,7 @@ for command in (
     view.view,
     *map(batch.batch_command, all_jobs()),
     labels.measure,
-    labels.train,
+    train.train,
     labels.evaluate,
 ):
     app.command()(command)

@@ -6,14 +6,18 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import NucsegError
 from ..files.text import printable
+from ..jobs import Value
 from ..parameters import Parameters
 from ..progress import Progress
+
+if TYPE_CHECKING:
+    from ..files.settings import StoredSettings
 
 Out = Annotated[Path, typer.Option(help="The folder for the results.")]
 Model = Annotated[Path | None, typer.Option(help="A model from `nucseg train` or the widget.")]
@@ -106,3 +110,19 @@ def progress_bar(text: str) -> Iterator[Progress]:
     with Bar(*columns, console=Console(stderr=True)) as bar:
         task = bar.add_task(text, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total or None)
+
+
+def take_parts(given: dict[str, Value]) -> dict:
+    """Take out of `given` the options that say what is read of a file."""
+    return {name: given.pop(name) for name in PARTS if name in given}
+
+
+def stored_settings(
+    settings: Path | None, model: Path | None, *classes: type[Parameters]
+) -> "StoredSettings":
+    """What a settings file holds, with the given model in place of the one that it names."""
+    from ..files.models import load_model
+    from ..files.settings import StoredSettings, load_settings
+
+    stored = load_settings(settings, *classes) if settings else StoredSettings({})
+    return stored._replace(model=load_model(model, "nuclei")) if model else stored

@@ -9,10 +9,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..errors import NucsegError
+from ..models.network import session
 from .settings import WORKING_DIAMETER, NucleiSettings
 from .steps.ann import HIDDEN_UNITS, ObjectFilter
 from .steps.features import FEATURES
-from .steps.stimulus import check_outline_network
+from .steps.stimulus import check_outline_network, network_input
 from .steps.tissue_map import check_tissue_network
 
 
@@ -52,6 +53,16 @@ class NucleiModel:
     def magnification(self) -> float:
         """How much finer than the working grid the network's own is."""
         return self.diameter / WORKING_DIAMETER
+
+    @property
+    def channels(self) -> int:
+        """How many of the `network_inputs` the network reads."""
+        return network_input(self.network)[1]
+
+    def maps(self, inputs: np.ndarray) -> np.ndarray:
+        """The core and outline maps, 2YX, of a window's `network_inputs`."""
+        name, _ = network_input(self.network)
+        return session(self.network).run(None, {name: inputs[None]})[0][0]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return dataclasses.asdict(self.object_filter) | {

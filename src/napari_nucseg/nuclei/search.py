@@ -12,9 +12,10 @@ from .steps.components import Box
 from .steps.features import FEATURES, object_features
 from .steps.grid import Window
 from .steps.intensity import grey_of
+from .steps.network_inputs import network_inputs
 from .steps.scm import firing_level, time_matrix
 from .steps.scm_filter import filtered_stimulus
-from .steps.stimulus import Maps, adaptive_stimulus, network_input, network_maps
+from .steps.stimulus import Maps, adaptive_stimulus
 
 # The settings that each stage reads, beyond those of the stages before it.
 _SCM = ("f", "g", "h", "linking", "iterations")
@@ -90,11 +91,12 @@ def window_maps(
     settings: NucleiSettings,
     model: NucleiModel,
 ) -> Maps:
-    in_colour = settings.method == "adaptive" and network_input(model.network)[1] > 1
+    in_colour = settings.method == "adaptive" and model.channels > 1
     picture, inside = window.image(plane if in_colour else grey_of(plane), field, settings)
     if settings.method == "paper":
         return Maps(inside, np.rint(picture.clip(0, 255)))
-    return network_maps(picture, inside, model.network, bool(settings.dark_nuclei))
+    inputs = network_inputs(picture, inside, model.channels, bool(settings.dark_nuclei))
+    return Maps(inside, inputs[0].copy() if in_colour else inputs[0], *model.maps(inputs))
 
 
 def first_change(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import NucsegError
 from ...models.network import check_network, session
-from .network_inputs import BLOCK, network_inputs
+from .network_inputs import BLOCK
 
 CORE_WEIGHT = 0.5
 """The core map's share of the adaptive stimulus; the rest is the outline map's."""
@@ -23,14 +23,6 @@ class Maps(NamedTuple):
     """The chance that a pixel is near the middle of a nucleus."""
     outline: np.ndarray | None = None
     """The chance that a pixel is inside the outline, supposing that there is a nucleus here."""
-
-
-def network_maps(picture: np.ndarray, field: np.ndarray, network: bytes, inverted: bool) -> Maps:
-    """Run the network on a window, as `network_inputs` takes it."""
-    name, channels = network_input(network)
-    inputs = network_inputs(picture, field, channels, inverted)
-    core, outline = session(network).run(None, {name: inputs[None]})[0][0]
-    return Maps(field, inputs[0].copy() if channels > 1 else inputs[0], core, outline)
 
 
 def network_input(network: bytes) -> tuple[str, int]:
