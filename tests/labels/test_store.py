@@ -214,3 +214,23 @@ def test_a_snapshot_misses_later_edits():
     delete(store, 0, CENTRES[0])
     store.method = Discs(2)
     np.testing.assert_array_equal(snapshot.labels(0), Discs().segment(0).labels.decode())
+
+
+def test_answers_outlast_settings_and_are_undone_together():
+    store = LabelStore(Discs())
+    before = store.labels(2)
+    with store.one_step():
+        store.keep(2, [2001])
+        store.keep_empty(2, np.s_[30:43, 30:43])
+        delete(store, 3, CENTRES[0])
+    store.method = Discs(radius=6, reverse=True)
+    np.testing.assert_array_equal(store.labels(2) == 2001, before == 2001)
+    assert (store.plane(2).kept, store.plane(2).corrected) == ({2001}, set())
+    np.testing.assert_array_equal(store.labels(2)[24:, 24:] > 0, before[24:, 24:] > 0)
+    edit(store, 2, CENTRES[0], 0)
+    assert (store.plane(2).kept, store.plane(2).corrected) == (set(), {2001})
+    assert [store.undo(), store.undo(), store.corrections] == [[2], [2, 3], {}]
+    with pytest.raises(KeyError), store.one_step():
+        store.keep(2, [2001])
+        raise KeyError
+    assert not store.corrections and store.redo() == [2, 3]

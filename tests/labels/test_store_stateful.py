@@ -38,7 +38,7 @@ class Plane:
     def __init__(self):
         self.drawn = np.zeros(IMAGE.shape[1:], int)
         self.decided, self.excluded = np.zeros((2, *IMAGE.shape[1:]), bool)
-        self.frozen = None
+        self.frozen, self.kept = None, set()
 
     def objects(self, automatic):
         """The masks of the method's objects that show."""
@@ -86,6 +86,7 @@ class Afternoon(RuleBasedStateMachine):
             plane = self.step(z)
             plane.decided |= mine
             plane.drawn[mine] = after[mine]
+            plane.kept -= {*before[changed], value}
 
     @rule(
         z=planes, y=places, x=places, size=st.integers(1, 20), ink=st.sampled_from([0, 1, 2, None])
@@ -99,6 +100,25 @@ class Afternoon(RuleBasedStateMachine):
         labels = self.store.labels(z)
         ids = np.unique(labels)
         self.write(z, labels == ids[which % len(ids)], 0)
+
+    @rule(z=planes, which=places)
+    def keep(self, z, which):
+        labels = self.store.labels(z)
+        label = np.unique(labels)[which % len(np.unique(labels))]
+        self.store.keep(z, [label])
+        if label and label not in self.model[z].drawn:
+            plane = self.step(z)
+            plane.decided |= labels == label
+            plane.drawn[labels == label] = label
+            plane.kept.add(label)
+
+    @rule(z=planes, y=places, x=places)
+    def keep_empty(self, z, y, x):
+        area = np.zeros(IMAGE.shape[1:], bool)
+        area[y : y + 9, x : x + 9] = True
+        self.store.keep_empty(z, area)
+        if (area := area & (self.store.labels(z) == 0) & ~self.model[z].decided).any():
+            self.step(z).decided |= area
 
     @rule(z=planes, rows=st.integers(1, 30))
     def exclude(self, z, rows):
@@ -143,6 +163,8 @@ class Afternoon(RuleBasedStateMachine):
             for mask in masks:
                 expected[mask] = labels[mask][0]
             np.testing.assert_array_equal(labels, expected)
+            shown, mine = self.store.plane(z), set(plane.drawn.flat) - {0}
+            assert (shown.kept, shown.corrected) == (mine & plane.kept, mine - plane.kept)
             ids = [labels[mask][0] for mask in masks] + list(set(plane.drawn.flat) - {0})
             assert len(set(ids)) == len(ids) and all(i and i // 1000 == z for i in ids)
 

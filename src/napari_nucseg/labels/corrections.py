@@ -3,9 +3,10 @@
 Corrections are places, not ids, so they outlive any change of settings. Touching a nucleus makes
 the whole of it the user's: its pixels are *claimed*, and what is left of it is *drawn*. The
 method's objects give way wherever pixels are claimed, so a deleted nucleus stays deleted even if
-new settings outline it a little differently.
+new settings outline it a little differently. To *keep* a nucleus is to claim it as it is.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -29,6 +30,8 @@ class Corrections:
     """On a reviewed plane, what the method had found. It stands in for the method from then on."""
     outdated: bool = False
     """Whether the pixels are no longer those of `frozen`, which then waits for them to return."""
+    kept: frozenset[int] = frozenset()
+    """The drawn objects that the user approved, and has not changed."""
 
     @classmethod
     def none(cls, shape: tuple[int, ...], dtype: np.dtype) -> Self:
@@ -63,12 +66,14 @@ class Corrections:
             labels = shown[index]
             renamed = zip(ids.tolist(), shown.tolist(), strict=True)
             scores = {new: scores[old] for old, new in renamed if new and old in scores}
+        mine = frozenset(drawn[drawn != 0].tolist())
         return replace(
             found,
             labels=runs.with_values(np.where(blocked, drawn, labels)),
             field=runs.with_values((field & ~excluded) | (drawn != 0)),
             scores=scores,
-            corrected=frozenset(drawn[drawn != 0].tolist()),
+            corrected=mine - self.kept,
+            kept=mine & self.kept,
         )
 
     def record(self, before: Runs, after: Runs, *, instances: bool) -> Self:
@@ -85,7 +90,29 @@ class Corrections:
             drawn=runs.with_values(np.where(taken, new, drawn)),
             claimed=runs.with_values(claimed | taken),
             ids=self.ids.union(touched.tolist()),
+            kept=self.kept.difference(touched.tolist()),
         )
+
+    def keep(self, visible: Runs, labels: Collection[int]) -> Self:
+        """These corrections, with those objects of the visible labels approved as they are."""
+        runs, (shown, drawn, claimed) = align(visible, self.drawn, self.claimed)
+        taken = np.isin(shown, np.fromiter(labels, shown.dtype)) & (shown != drawn)
+        if not taken.any():
+            return self
+        approved = shown[taken].tolist()
+        return replace(
+            self,
+            drawn=runs.with_values(np.where(taken, shown, drawn)),
+            claimed=runs.with_values(claimed | taken),
+            ids=self.ids.union(approved),
+            kept=self.kept.union(approved),
+        )
+
+    def keep_empty(self, visible: Runs, area: Runs) -> Self:
+        """These corrections, with the background in an area approved as background."""
+        runs, (shown, inside, claimed) = align(visible, area, self.claimed)
+        taken = inside & (shown == 0) & ~claimed
+        return replace(self, claimed=runs.with_values(claimed | taken)) if taken.any() else self
 
     def exclude(self, area: Runs) -> Self:
         runs, (inside, drawn, excluded) = align(area, self.drawn, self.excluded)
@@ -117,7 +144,8 @@ def same_corrections(one: Corrections | None, other: Corrections | None) -> bool
     pairs = [(one.drawn, other.drawn), (one.claimed, other.claimed), (one.excluded, other.excluded)]
     if one.frozen and other.frozen:
         pairs += [(one.frozen.labels, other.frozen.labels), (one.frozen.field, other.frozen.field)]
-    return (one.frozen is None) == (other.frozen is None) and all(a.same_as(b) for a, b in pairs)
+    marks = [(each.frozen is None, each.kept) for each in (one, other)]
+    return marks[0] == marks[1] and all(a.same_as(b) for a, b in pairs)
 
 
 def _gives_way(runs: Runs, index: np.ndarray, blocked: np.ndarray) -> np.ndarray:

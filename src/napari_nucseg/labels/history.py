@@ -20,6 +20,7 @@ class Change:
     excluded: Runs
     ids: tuple[int, ...]
     """Not a set, which would keep the room of those that it was made from."""
+    kept: tuple[int, ...]
     frozen: PlaneLabels | None
     """That of the corrections to go to."""
 
@@ -30,6 +31,7 @@ class Change:
             start.claimed ^ end.claimed,
             start.excluded ^ end.excluded,
             tuple(start.ids ^ end.ids),
+            tuple(start.kept ^ end.kept),
             end.frozen,
         )
 
@@ -40,6 +42,7 @@ class Change:
             start.excluded ^ self.excluded,
             start.ids.symmetric_difference(self.ids),
             self.frozen,
+            kept=start.kept.symmetric_difference(self.kept),
         )
 
     def back_to(self, start: Corrections) -> Self:

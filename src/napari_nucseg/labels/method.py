@@ -29,6 +29,8 @@ class PlaneLabels:
     """The ANN's score, by id."""
     corrected: frozenset[int] = frozenset()
     """The ids of objects that the user drew or changed."""
+    kept: frozenset[int] = frozenset()
+    """The ids of objects that the user approved as they were. They have no score."""
     flag: str = ""
     """Why the method doubts this plane's measurements, if it does."""
     details: Mapping[str, Any] = dataclasses.field(default_factory=dict)

@@ -59,4 +59,5 @@ def moved(corrections: Corrections, old: int, new: int, method: Method) -> Corre
         fit(corrections.excluded),
         frozenset(map(renumber, corrections.ids)),
         frozen,
+        kept=frozenset(map(renumber, corrections.kept)),
     )

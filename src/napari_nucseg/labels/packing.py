@@ -16,6 +16,7 @@ from .runs import Runs
 
 Arrays = dict[str, np.ndarray]
 
+_LISTS = ("ids", "kept")
 _ABOUT = {"flag": str, "details": dict, "checksum": str}
 
 # Autosave writes every plane every few seconds, though one has changed.
@@ -24,7 +25,7 @@ _packed: WeakKeyDictionary[Corrections, bytes] = WeakKeyDictionary()
 
 def pack_corrections(corrections: Corrections) -> bytes:
     if corrections not in _packed:
-        arrays = {"ids": np.array(sorted(corrections.ids), np.uint64)}
+        arrays = {name: np.array(sorted(getattr(corrections, name)), np.uint64) for name in _LISTS}
         for name in ("drawn", "claimed", "excluded"):
             arrays |= _of_runs(name, getattr(corrections, name))
         if corrections.frozen:
@@ -41,6 +42,7 @@ def unpack_corrections(data: bytes, shape: tuple[int, ...], dtype: np.dtype) -> 
             _runs(arrays, "excluded", shape, bool),
             frozenset(arrays["ids"].tolist()),
             _labels(arrays, "frozen", shape, dtype) if "frozen_ids" in arrays else None,
+            kept=frozenset(arrays.get("kept", np.array([])).tolist()),  # None in format 1.
         )
 
 

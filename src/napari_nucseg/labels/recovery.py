@@ -87,6 +87,7 @@ class Recovery:
             second.excluded,
         )
         taken = more_claimed & ~claimed & ~excluded
+        approved = np.isin(more_drawn, list(second.kept))
         if self.now.method.instances:
             # An object comes whole or not at all, and is not joined to one that has its id.
             taken &= ~np.isin(more_drawn, np.setdiff1d(more_drawn[~taken], [0]))
@@ -100,6 +101,7 @@ class Recovery:
             runs.with_values(excluded | more_excluded),
             first.ids.union(second.ids, more_drawn[more_drawn != 0].tolist()),
             first.frozen or second.frozen,
+            kept=first.kept.union(more_drawn[taken & approved].tolist()),
         )
 
 

@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeVar, cast
@@ -56,6 +57,7 @@ class LabelStore(Generic[M]):
         self._requested: int | None = None
         self._prefetcher = Prefetcher(self._prefetch, self.planes, math.prod(self.shape[-2:]))
         self._drafts: dict[int, tuple[Runs, np.ndarray]] = {}
+        self._step_start: Mapping[int, Corrections] | None = None
         self._undo: deque[Step] = deque(maxlen=UNDO_STEPS)
         self._redo: deque[Step] = deque(maxlen=UNDO_STEPS)
         self.check_reviews()
@@ -155,6 +157,34 @@ class LabelStore(Generic[M]):
         self._drafts = {}
         return self._do(step)
 
+    def keep(self, z: int, labels: Collection[int]) -> None:
+        """Approve these objects of plane `z`. No change of settings alters them from then on."""
+        self.commit()
+        self._do({z: self._corrections(z).keep(self.plane(z).labels, labels)})
+
+    def keep_empty(self, z: int, key: Key) -> None:
+        """Approve the background in `plane[key]`, so that no change of settings fills it."""
+        self.commit()
+        area = np.zeros(self.shape[-2:], bool)
+        area[key] = True
+        self._do({z: self._corrections(z).keep_empty(self.plane(z).labels, Runs.encode(area))})
+
+    @contextmanager
+    def one_step(self) -> Iterator[None]:
+        """All edits made within are undone together. If one fails, none is made."""
+        self.commit()
+        if self._step_start is not None:
+            yield
+            return
+        start = self._step_start = self.corrections
+        try:
+            yield
+            self.commit()
+            end = self.corrections
+        finally:
+            self.corrections, self._step_start, self._drafts = start, None, {}
+        self._do({z: end.get(z, self._untouched) for z in {*start, *end}})
+
     def exclude(self, planes: Iterable[int], area: np.ndarray) -> None:
         """Take the pixels of a YX mask out of these planes' fields, with the objects there."""
         self.commit()
@@ -213,7 +243,9 @@ class LabelStore(Generic[M]):
 
     def _do(self, new: dict[int, Corrections], swap: Callable[[], None] | None = None) -> bool:
         new = {z: plane for z, plane in new.items() if plane is not self._corrections(z)}
-        if new or swap:
+        if self._step_start is not None:
+            self.corrections = {**self.corrections, **new}
+        elif new or swap:
             changes = {z: Change.between(plane, self._corrections(z)) for z, plane in new.items()}
             self._redo.clear()
             self._undo.append(Step(changes, swap))
