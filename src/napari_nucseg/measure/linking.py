@@ -1,5 +1,6 @@
 """Join the sections of a nucleus in neighbouring planes into one 3-D object."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +9,15 @@ from scipy.spatial import KDTree
 
 # Two nuclei that lie one on the other show as a waist, this much smaller than both.
 WAIST = 0.5
+WIDEST_STEP = 0.6
+"""In nucleus diameters. Beyond it, many nuclei are cut only once."""
+
+
+def gives_volumes(depths: Sequence[float], nucleus_size: float) -> bool:
+    """Whether planes at these depths are close enough to give the volume of such nuclei."""
+    return len(depths) > 1 and bool(
+        np.median(np.abs(np.diff(depths))) <= WIDEST_STEP * nucleus_size
+    )
 
 
 def link(nuclei: pd.DataFrame, depths: list[float]) -> np.ndarray:

@@ -10,6 +10,7 @@ from ..labels.ids import id_dtype, stack_ids
 from ..labels.memo import Memo
 from ..labels.method import PlaneLabels
 from ..labels.runs import Runs
+from ..measure.settings import DepthSettings
 from .calibration import with_pixel_size
 from .doubts import doubt
 from .editing import outline_at
@@ -36,6 +37,7 @@ class NucleiMethod:
     kind: ClassVar[str] = "nuclei"
     instances = True
     guided = False
+    linked = False
 
     def __init__(
         self, image: Image, settings: NucleiSettings, model: NucleiModel | None = None
@@ -63,6 +65,9 @@ class NucleiMethod:
 
     def with_image(self, image: Image) -> "NucleiMethod":
         return NucleiMethod(image, self.settings, self.model)
+
+    def with_depth(self, depth: DepthSettings) -> "NucleiMethod":
+        return self
 
     @property
     def model_in_use(self) -> NucleiModel:
@@ -105,6 +110,10 @@ class NucleiMethod:
     def segment(self, z: int) -> PlaneLabels:
         picture = self.picture(z)
         return plane_labels(picture, self._stages_of(z, picture), z, self.shape)
+
+    def labels_of(self, picture: np.ndarray, z: int) -> PlaneLabels:
+        """As `segment`, for a plane that has been read and is wanted only once."""
+        return plane_labels(picture, self.segmented(picture), z, self.shape)
 
     def outline_at(self, z: int, point: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         return outline_at(self._lazy_picture(z), point, self.complete_settings, self.model)
