@@ -4,11 +4,13 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 from cachetools import cached
 
 from .errors import NucsegError
+
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +65,11 @@ class Parameters:
                 f"Unknown setting {', '.join(unknown)}. The settings are: {', '.join(known)}."
             )
         return cls(**values)
+
+    @classmethod
+    def among(cls, values: Mapping[str, T]) -> dict[str, T]:
+        """Those of `values` that are parameters of this class."""
+        return {name: values[name] for name in cls.descriptions() if name in values}
 
     @classmethod
     def check(cls, values: Mapping[str, object]) -> None:

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from psygnal import Signal
 
 from ..image.image import Image
-from ..measure.settings import DepthSettings
+from ..measure.settings import DepthSettings, MeasureSettings
 from .checksums import file_checksum
 from .corrections import Corrections, same_corrections
 from .findings import Findings
@@ -27,6 +27,7 @@ class State(Generic[M]):
     method: M
     corrections: Mapping[int, Corrections] = field(default_factory=dict)
     depth: DepthSettings = field(default_factory=DepthSettings)
+    measure: MeasureSettings = field(default_factory=MeasureSettings)
 
     @property
     def holds_work(self) -> bool:
@@ -34,7 +35,8 @@ class State(Generic[M]):
         return bool(self.corrections) or self.method.guided
 
     def same_as(self, other: "State") -> bool:
-        return (self.method, self.depth) == (other.method, other.depth) and all(
+        mine, theirs = ((each.method, each.depth, each.measure) for each in (self, other))
+        return mine == theirs and all(
             same_corrections(self.corrections.get(z), other.corrections.get(z))
             for z in {*self.corrections, *other.corrections}
         )
@@ -70,6 +72,8 @@ class Analysis(Generic[M]):
         Has the `image`, the `settings` and the model.
     depth
         The depth axis.
+    measure
+        The threshold for positive nuclei, and the width of their rings.
     file
         Where it was last saved, if it has been.
     notes
@@ -84,7 +88,7 @@ class Analysis(Generic[M]):
         self.saved = state
         self.file: SavedFile | None = None
         self.notes: list[str] = []
-        self._depth = state.depth
+        self._depth, self._measure = state.depth, state.measure
         self.store.corrected.connect(self._on_change)
         self.store.reconfigured.connect(self._on_change)
 
@@ -102,8 +106,17 @@ class Analysis(Generic[M]):
         self.changed.emit()
 
     @property
+    def measure(self) -> MeasureSettings:
+        return self._measure
+
+    @measure.setter
+    def measure(self, measure: MeasureSettings) -> None:
+        self._measure = measure
+        self.changed.emit()
+
+    @property
     def state(self) -> State[M]:
-        return State(self.method, self.store.corrections, self.depth)
+        return State(self.method, self.store.corrections, self.depth, self.measure)
 
     @property
     def unsaved(self) -> bool:
@@ -144,7 +157,7 @@ class Analysis(Generic[M]):
                 self.store.method = wanted.method.with_image(self.method.image)
             elif wanted.method is not self.method:
                 self.store.method = wanted.method
-            self.depth = wanted.depth
+            self.depth, self.measure = wanted.depth, wanted.measure
 
         self.store.restore(dict.fromkeys(self.store.corrections) | dict(state.corrections), swap)
 

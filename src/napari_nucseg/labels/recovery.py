@@ -51,7 +51,10 @@ class Recovery:
             {GUIDES: guides} if GUIDES in method.stored_settings() else {}
         )
         return State(
-            method.from_stored(method.image, settings, method.model), corrections, chosen.depth
+            method.from_stored(method.image, settings, method.model),
+            corrections,
+            chosen.depth,
+            chosen.measure,
         )
 
     def _merge(
@@ -114,4 +117,4 @@ def _settings(state: State) -> dict[str, Any]:
 
 
 def _choices(state: State) -> tuple[object, ...]:
-    return _settings(state), model_checksum(state.method.model_in_use), state.depth
+    return _settings(state), model_checksum(state.method.model_in_use), state.depth, state.measure

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..image.image import Image
-from ..measure.settings import DepthSettings
+from ..measure.settings import DepthSettings, MeasureSettings, ReportSettings
 from .settings import NucleiSettings
 
 CALIBRATION = ("pixel_size", "pixel_aspect", "full_scale")
@@ -44,8 +44,9 @@ def settings_from(
         "z_step": stack.depths,
     }
     values = {k: v for k, v in stored.items() if not known.get(k)} | dict(given)
-    depth = {name: values.pop(name) for name in DepthSettings.descriptions() if name in values}
-    return settings_for(stack, **values), DepthSettings(**depth)
+    others = DepthSettings, MeasureSettings, ReportSettings
+    own = {k: v for k, v in values.items() if not any(k in c.descriptions() for c in others)}
+    return settings_for(stack, **own), DepthSettings(**DepthSettings.among(values))
 
 
 def with_pixel_size(settings: NucleiSettings, pixel_size: float | None) -> NucleiSettings:

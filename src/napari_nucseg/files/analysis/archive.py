@@ -18,7 +18,7 @@ from ...labels.analysis import State
 from ...labels.corrections import Corrections
 from ...labels.method import StorableMethod
 from ...labels.packing import pack_corrections, unpack_corrections
-from ...measure.settings import DepthSettings
+from ...measure.settings import DepthSettings, MeasureSettings
 from ...models.model import model_checksum
 from ..migrations import VERSION, check_version, upgrade_analysis
 from ..models import model_from_bytes, model_to_bytes
@@ -42,6 +42,7 @@ class SavedAnalysis:
     image: ImageRecord
     settings: dict[str, Any]
     depth: DepthSettings
+    measure: MeasureSettings
     corrected: tuple[int, ...]
     """The planes that are edited or reviewed."""
     found: tuple[int, ...]
@@ -81,6 +82,7 @@ class Archive:
                 ImageRecord.from_dict(header["image"]),
                 dict(header["settings"]),
                 DepthSettings.from_dict(header["depth"]),
+                MeasureSettings.from_dict(header.get("measure", {})),
                 tuple(map(int, header["planes"])),
                 tuple(map(int, header["found"])),
                 header.get("follows"),
@@ -165,6 +167,7 @@ def write_archive(
         "image": image.to_dict(),
         "settings": state.method.stored_settings(),
         "depth": state.depth.to_dict(),
+        "measure": state.measure.to_dict(),
         "planes": list(state.corrections),
         "found": list(found),
         "follows": follows,

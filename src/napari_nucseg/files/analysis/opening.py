@@ -181,7 +181,8 @@ def _as_saved(archive: Archive, match: _Match) -> Analysis:
         recipes = Recipes(method)
         with archive.parsing():
             saved = {z: SavedPlane(found[z], recipes[z], match.before[z]) for z in found}
-    return Analysis(State(method, corrections, about.depth), Findings(saved, match.checksums))
+    state = State(method, corrections, about.depth, about.measure)
+    return Analysis(state, Findings(saved, match.checksums))
 
 
 def _rearranged(archive: Archive, match: _Match) -> Analysis:
@@ -201,7 +202,7 @@ def _rearranged(archive: Archive, match: _Match) -> Analysis:
     depth = about.depth
     if depth.surface is not None:
         depth = depth.replace(surface=places.get(depth.surface))
-    state = State(method, dict(sorted(corrections.items())), depth)
+    state = State(method, dict(sorted(corrections.items())), depth, about.measure)
     return Analysis(state, Findings(checksums=match.checksums))
 
 

@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Image
 
 from ...files.settings import StoredSettings
-from ...measure.settings import DepthSettings
+from ...measure.settings import DepthSettings, MeasureSettings
 from ...nuclei.calibration import settings_from
 from ...nuclei.model import check_model
 from ...nuclei.settings import NucleiSettings
@@ -30,7 +30,7 @@ class SegmentWidget(AnalysisPanel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.link: Any
-        self._problem, self._depth = "", DepthSettings()
+        self._problem, self._depth, self._measure = "", DepthSettings(), MeasureSettings()
         self._models: dict[str, Any] = {}
         """The user's own models, by method."""
         self.image = self.layer_choice(lambda layer: isinstance(layer, Image))
@@ -43,7 +43,7 @@ class SegmentWidget(AnalysisPanel):
         self.overlays = {name: CheckBox(text=name, tooltip=o.help) for name, o in OVERLAYS.items()}
         self.files = SettingsFiles(
             "nuclei",
-            (NucleiSettings, DepthSettings),
+            (NucleiSettings, DepthSettings, MeasureSettings),
             current=self._current,
             use_settings=self._use_settings,
             use_model=self._use_model,
@@ -71,7 +71,7 @@ class SegmentWidget(AnalysisPanel):
         settings = self.form.settings
         model = self._models.get(settings.method)
         layer = add_nuclei(self.viewer, self.image.value, model=model, **settings.to_dict())
-        layer.data.analysis.depth = self._depth
+        layer.data.analysis.depth, layer.data.analysis.measure = self._depth, self._measure
 
     def refresh(self) -> None:
         link = self.link
@@ -106,17 +106,19 @@ class SegmentWidget(AnalysisPanel):
 
     def _current(self) -> tuple[Any, list[Parameters]]:
         depth = self.link.analysis.depth if self.link else self._depth
-        return stack_of(self.image.value), [self.form.settings, depth]
+        measure = self.link.analysis.measure if self.link else self._measure
+        return stack_of(self.image.value), [self.form.settings, depth, measure]
 
     def _use_settings(self, stored: StoredSettings) -> None:
         image, model = stack_of(self.image.value), stored.model
         values = stored.values_for(image.source.path if image.source else None)
         settings, self._depth = settings_from(image, values, stored.given)
+        self._measure = MeasureSettings(**MeasureSettings.among(values))
         check_model(settings, model)
         self._models[settings.method] = model
         self.form.change(**settings.to_dict())
         if self.link:
-            self.link.analysis.depth = self._depth
+            self.link.analysis.depth, self.link.analysis.measure = self._depth, self._measure
 
     def _use_model(self, model: Any) -> None:
         method = model.method if model else self.form.settings.method

@@ -94,7 +94,8 @@ class BatchWidget(Panel):
             raise NucsegError("Add some inputs, and choose a folder for the results.")
         analysis: Analysis = self.layer.value.data.analysis
         method, job = analysis.method, job_for(analysis.method.kind)
-        chosen = [s for s in (method.settings, analysis.depth) if type(s) in job.settings_classes]
+        kept = method.settings, analysis.depth, analysis.measure
+        chosen = [each for each in kept if type(each) in job.settings_classes]
         settings = StoredSettings.chosen_on(method.image, chosen, method.model)
         source = method.image.source
         inputs = [*self._paths, *self._open_analyses(job.kind)]
