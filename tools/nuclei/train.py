@@ -9,7 +9,10 @@ running the network's last stage once more.
 
 import argparse
 import dataclasses
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -18,11 +21,11 @@ import torch
 from napari_nucseg.files.models import save_model
 from napari_nucseg.nuclei.settings import WORKING_DIAMETER
 
+from .. import fitting
+from ..network import Network, to_onnx
 from .completion import complete
 from .data import HELD_OUT_MODEL, LEFT_OUT, ROOT, UNSEEN_MODEL, WEIGHTS, rcm_frames
-from .fitting import Stage, Task, fit
 from .library import Library
-from .network import Network, to_onnx
 from .outlines import Outlines
 from .scouting import Scouting
 from .tissue import Tissue
@@ -90,6 +93,22 @@ TISSUE = {
     "dsb_fluo": 80,
     "coelho_u2os": 20,
 }
+
+
+class Task(Protocol):
+    def example(self, library: Library) -> tuple[np.ndarray, np.ndarray]:
+        """An input and what the network should give for it, both CYX."""
+
+    def loss(self, logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage(fitting.Stage):
+    shares: Mapping[str, float]
+    extra: Collection[str] = ()
+
+    def examples(self, task: Task, rng: np.random.Generator) -> fitting.Draw:
+        return partial(task.example, Library(self.shares, rng, self.extra))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,7 +180,13 @@ def build(name: str, recipe: Recipe, onward: bool) -> None:
         recipe.network.load_state_dict(weights)
         stages = [(dataclasses.replace(stages[-1][0], name="onward"), stages[-1][1])]
     for stage, path in stages:
-        trained = fit(recipe.network, recipe.task, stage, CHECKPOINTS / f"{name}-{stage.name}.pt")
+        trained = fitting.fit(
+            recipe.network,
+            partial(stage.examples, recipe.task),
+            lambda logits, truth: recipe.task.loss(logits.float(), truth),
+            stage,
+            CHECKPOINTS / f"{name}-{stage.name}.pt",
+        )
         if path:
             export(trained, recipe.task, stage, path)
     np.savez_compressed(

@@ -1,28 +1,21 @@
-"""The training loop of the nuclei networks, which resumes from its checkpoints. Needs torch."""
+"""The training loop of all the networks, which resumes from its checkpoints. Needs torch."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import torch
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from .library import Library
-from .network import Network
-
 RATE = 3e-3
 POOL = 1500
 """Examples are shuffled through a pool of this many, and each is used about three times."""
 
 
-class Task(Protocol):
-    def example(self, library: Library) -> tuple[np.ndarray, np.ndarray]:
-        """An input and what the network should give for it, both CYX."""
-
-    def loss(self, logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor: ...
+Draw = Callable[[], tuple[np.ndarray, ...]]
+"""Gives an input and what the network should make of it, all CYX."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,17 +24,25 @@ class Stage:
     steps: int
     rates: tuple[float, float]
     """The learning rate at its start and end, as shares of `RATE`."""
-    shares: Mapping[str, float]
-    extra: Collection[str] = ()
-    batch: int = 12
+    batch: int = dataclasses.field(default=12, kw_only=True)
 
 
-def fit(network: Network, task: Task, stage: Stage, checkpoint: Path) -> Network:
-    """Train in place, and return the running mean of the last weights, which does better."""
+def fit(
+    network: nn.Module,
+    examples: Callable[[np.random.Generator], Draw],
+    loss_of: Callable[..., torch.Tensor],
+    stage: Stage,
+    checkpoint: Path,
+) -> nn.Module:
+    """Train in place, and return the running mean of the last weights, which does better.
+
+    `loss_of` takes the network's `logits`, and the arrays of the examples after the first.
+    """
     network.to(memory_format=torch.channels_last).train()
     mean = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
     # Muon takes matrices, so it is given views of the kernels.
-    kernels = [p for p in network.parameters() if p.ndim == 4 and p is not network.head.weight]
+    heads = {id(p) for name, p in network.named_parameters() if name.startswith("head")}
+    kernels = [p for p in network.parameters() if p.ndim == 4 and id(p) not in heads]
     matrices = [nn.Parameter(_matrix(kernel.data)) for kernel in kernels]
     rest = [p for p in network.parameters() if all(p is not kernel for kernel in kernels)]
     optimizers = [
@@ -53,11 +54,12 @@ def fit(network: Network, task: Task, stage: Stage, checkpoint: Path) -> Network
         done, *states = torch.load(checkpoint, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
-    batches, total = _batches(task, stage, np.random.default_rng([done, stage.steps])), 0.0
-    for step, (inputs, truth) in zip(range(done + 1, stage.steps + 1), batches, strict=False):
+    rng = np.random.default_rng([done, stage.steps])
+    batches, total = _batches(examples(rng), stage.batch, rng), 0.0
+    for step, (inputs, *truth) in zip(range(done + 1, stage.steps + 1), batches, strict=False):
         with torch.autocast("cpu", torch.bfloat16):
             logits = network.logits(inputs)
-        loss = task.loss(logits.float(), truth)
+        loss = loss_of(logits, *truth)
         network.zero_grad()
         loss.backward()
         for matrix, kernel in zip(matrices, kernels, strict=True):
@@ -82,13 +84,12 @@ def _matrix(kernel: torch.Tensor) -> torch.Tensor:
 
 
 def _batches(
-    task: Task, stage: Stage, rng: np.random.Generator
+    draw: Draw, batch: int, rng: np.random.Generator
 ) -> Iterator[tuple[torch.Tensor, ...]]:
-    library = Library(stage.shares, rng, stage.extra)
-    pool = [task.example(library) for _ in range(POOL // 5)]
+    pool = [draw() for _ in range(POOL // 5)]
     while True:
-        pool = pool[-POOL:] + [task.example(library) for _ in range(stage.batch // 3)]
-        chosen = [pool[i] for i in rng.integers(len(pool), size=stage.batch)]
+        pool = pool[-POOL:] + [draw() for _ in range(batch // 3)]
+        chosen = [pool[i] for i in rng.integers(len(pool), size=batch)]
         mirrored, turned = [axis for axis in (2, 3) if rng.random() < 0.5], rng.random() < 0.5
         yield tuple(
             torch.from_numpy(np.stack(part)).flip(mirrored).transpose(2, 2 + turned)

@@ -1,4 +1,4 @@
-"""The small U-Net behind each of the nuclei networks, and its export. Needs torch."""
+"""The small U-Net behind most of the networks, and the export of any. Needs torch."""
 
 import copy
 import tempfile
@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn import functional
 
 
-def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -30,21 +30,21 @@ class Network(nn.Module):
         super().__init__()
         half, quarter, eighth = widths
         self.inputs, self.outputs, self.fine = inputs, outputs, fine
-        self.down2 = nn.Sequential(nn.PixelUnshuffle(2), _layer(4 * inputs, half))
-        self.down4 = nn.Sequential(_layer(half, quarter, 4, 2), _layer(quarter, quarter))
+        self.down2 = nn.Sequential(nn.PixelUnshuffle(2), layer(4 * inputs, half))
+        self.down4 = nn.Sequential(layer(half, quarter, 4, 2), layer(quarter, quarter))
         self.down8 = nn.Sequential(
-            _layer(quarter, eighth, 2, 2), _layer(eighth, eighth), _layer(eighth, eighth)
+            layer(quarter, eighth, 2, 2), layer(eighth, eighth), layer(eighth, eighth)
         )
         # What lies within 50 pixels: a faint spot is a nucleus among nuclei, but not among debris.
         self.context = nn.Sequential(
             nn.AvgPool2d((13, 1), 1, (6, 0), count_include_pad=False),
             nn.AvgPool2d((1, 13), 1, (0, 6), count_include_pad=False),
-            _layer(eighth, eighth, 1),
+            layer(eighth, eighth, 1),
         )
-        self.wide = _layer(eighth, eighth)
+        self.wide = layer(eighth, eighth)
         if fine:
-            self.up4, self.mix4 = _layer(eighth, quarter, 1), _layer(quarter, quarter)
-            self.up2, self.mix2 = _layer(quarter, half, 1), _layer(half, half)
+            self.up4, self.mix4 = layer(eighth, quarter, 1), layer(quarter, quarter)
+            self.up2, self.mix2 = layer(quarter, half, 1), layer(half, half)
         self.head = nn.Conv2d(half, 16, 3, padding=1) if fine else nn.Conv2d(eighth, 16, 1)
 
     def logits(self, picture: torch.Tensor) -> torch.Tensor:
@@ -64,7 +64,7 @@ class Network(nn.Module):
         return functional.pixel_shuffle(torch.sigmoid(logits), 2) if self.fine else logits
 
 
-def to_onnx(network: Network, samples: Iterable[np.ndarray]) -> bytes:
+def to_onnx(network: nn.Module, samples: Iterable[np.ndarray]) -> bytes:
     """In 8-bit integers, which run twice as fast. The sample inputs give each layer's range."""
     from onnxruntime import quantization
 
