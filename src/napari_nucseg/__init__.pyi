@@ -5,8 +5,10 @@ from .files.models import load_model as load_model
 from .files.models import save_model as save_model
 from .hippocampus.pipeline import segment_hippocampus as segment_hippocampus
 from .image.image import Image as Image
+from .image.outlines.files import save_outlines as save_outlines
 from .image.reading import read_labels as read_labels
 from .image.reading import read_stack as read_stack
+from .image.regions import Regions as Regions
 from .image.section_reading import read_sections as read_sections
 from .nuclei.evaluation import evaluate as evaluate
 from .nuclei.measuring import measure_nuclei as measure_nuclei

@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from roifile import ImagejRoi, roiwrite
 
 from napari_nucseg import NucsegError
+from napari_nucseg.image.outlines.fill import filled
 from napari_nucseg.image.references import read_reference
-from napari_nucseg.image.roi_fill import filled
 
 SQUARE = [[2, 1], [6, 1], [6, 4], [2, 4]]
 

@@ -6,9 +6,11 @@ from ..errors import NucsegError
 from .formats import format_of, is_frames, stem
 from .formats.folder import entries
 from .formats.scene import reading
+from .outlines import QUPATH_SUFFIX
 
 LABELS_FILE = "labels.ome.tif"
-OUTLINE_SUFFIXES = (".roi", ".zip")
+# Not .json: folders of images often have notes in it.
+OUTLINE_SUFFIXES = (".roi", ".zip", QUPATH_SUFFIX)
 ANALYSIS_SUFFIX = ".nucseg"
 
 

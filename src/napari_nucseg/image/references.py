@@ -1,95 +1,91 @@
 """Read the outlines that labels are compared with."""
 
-import re
-import zipfile
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from itertools import count
+from pathlib import Path
 
 import numpy as np
-from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from ..errors import NucsegError
-from .formats import format_of, is_frames
+from .formats import is_frames
 from .formats.scene import Window, reading
-from .image import Array
+from .image import Array, choose
 from .lazy_planes import lazy_planes
+from .outlines.files import described, holds_outlines, read_outlines
+from .outlines.outline import Fill, Outline
 from .reading import read_labels
-from .roi_fill import filled
-
-ROI_SUFFIXES = (".roi", ".zip")
-OUTLINES = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED, ROI_TYPE.RECT, ROI_TYPE.OVAL)
-# The ROI Manager's names for outlines on a stack: the plane, then y and x.
-NAMED_BY_PLANE = re.compile(r"(\d{4,6})-\d{4,6}-\d{4,6}")
 
 
-def read_reference(path: str | Path, shape: tuple[int, ...]) -> Array:
-    """A label image, a mask or an ImageJ ROI set, as a lazy array for labels of `shape`."""
+def read_reference(path: str | Path, shape: tuple[int, ...], time: int | None = None) -> Array:
+    """A label image, a mask or a file of outlines, as a lazy array for labels of `shape`.
+
+    `time` is the time point that is wanted, if the image is one of a series.
+    """
     path = Path(path)
-    if path.suffix.lower() not in ROI_SUFFIXES or format_of(path):
-        return _label_image(path, shape)
+    if not holds_outlines(path):
+        return _label_image(path, shape, time)
     planes = shape[0] if len(shape) == 3 else 1
-    rois = _read_rois(path)
-    if len({roi.t_position for roi in rois} - {0}) > 1:
+    outlines = read_outlines(path, shape, "object")
+    if time is not None:
+        outlines = [outline for outline in outlines if outline.time in (None, time)]
+    elif len({outline.time for outline in outlines} - {None}) > 1:
         raise NucsegError(f"{path} has outlines of several time points. Save those of one.")
-    outlines = defaultdict(list)
-    for label, roi in enumerate(rois, 1):
-        if problem := _problem(roi, planes, shape[-2:]):
-            raise NucsegError(f"{path}: the ROI {roi.name} {problem}.")
-        outlines[_position(roi) - 1 if planes > 1 else 0].append((label, roi))
+    labels, by_plane = list(_labels(outlines)), defaultdict[int, list[tuple[int, Fill]]](list)
+    for label, outline in zip(labels, outlines, strict=True):
+        z = outline.plane if planes > 1 else 0
+        if outline.fill is None:
+            raise NucsegError(
+                f"{described(path, outline)} is a line, a point or a caption, not an outline."
+            )
+        if z is None or not 0 <= z < planes:
+            raise NucsegError(
+                f"{described(path, outline)} is not tied to one of the {planes} planes. "
+                "In ImageJ, add each outline to the ROI Manager while its plane is shown."
+            )
+        by_plane[z].append((label, outline.fill))
+    dtype = np.dtype(np.int32 if max(labels, default=0) < 2**31 else np.int64)
 
     def draw(z: int, window: Window) -> np.ndarray:
-        plane = np.zeros(shape[-2:], np.int32)
+        plane = np.zeros(shape[-2:], dtype)
         with reading(path):
-            for label, roi in outlines.get(z, ()):
-                around, inside = filled(roi, plane.shape)
+            for label, fill in by_plane.get(z, ()):
+                around, inside = fill(plane.shape)
                 plane[around][inside] = label
         return plane
 
-    return lazy_planes(draw, (planes, *shape[-2:]), np.dtype(np.int32)).reshape(shape)
+    return lazy_planes(draw, (planes, *shape[-2:]), dtype).reshape(shape)
 
 
-def _label_image(path: Path, shape: tuple[int, ...]) -> Array:
+def _labels(outlines: Sequence[Outline]) -> Iterator[int]:
+    """The values that they were traced from, and new ones for those that were drawn since.
+
+    A copy of an object carries the old value along, but is another object. An outline with the
+    name of a region is a part of it.
+    """
+    fresh = count(max((outline.label or 0 for outline in outlines), default=0) + 1)
+    regions = {o.name: o.label for o in outlines if o.kind == "region" and o.label}
+    taken = set[tuple[int | None, int | None]]()
+    for outline in outlines:
+        own = None if (outline.plane, outline.label) in taken else outline.label
+        taken.add((outline.plane, outline.label))
+        yield own or regions.get(outline.name) or next(fresh)
+
+
+def _label_image(path: Path, shape: tuple[int, ...], time: int | None) -> Array:
     """Whatever the file calls its axes, planes that make up the image's shape are its planes."""
     try:
-        return read_labels(path).data
+        labels = read_labels(path)
+        if time is not None and labels.shape[1:] == shape:
+            return labels.plane(choose(path, "time", time, [""] * labels.planes))
+        return labels.data
     except NucsegError:
-        with suppress(NucsegError):
-            planes = read_labels(path, axes="Z" if is_frames(path) else "ZYX")
-            if planes.shape == shape:
-                return planes.data
+        stack, series = ("Z", "T") if is_frames(path) else ("ZYX", "T" + "ZYX"[-len(shape) :])
+        in_time = [] if time is None else [(None, time), (series, time)]
+        for axes, at in [*in_time, (stack, None)]:
+            with suppress(NucsegError):
+                planes = read_labels(path, axes=axes, time=at)
+                if planes.shape == shape:
+                    return planes.data
         raise
-
-
-def _read_rois(path: Path) -> list[ImagejRoi]:
-    with reading(path):
-        if path.suffix.lower() == ".roi":
-            return [ImagejRoi.frombytes(path.read_bytes())]
-        with zipfile.ZipFile(path) as archive:
-            # macOS adds a hidden ._name.roi for each file that it zips.
-            names = [n for n in archive.namelist() if not PurePosixPath(n).name.startswith(".")]
-            rois = [
-                ImagejRoi.frombytes(archive.read(n)) for n in names if n.lower().endswith(".roi")
-            ]
-        if not rois:
-            raise NucsegError("it holds no ImageJ ROIs")
-        return rois
-
-
-def _position(roi: ImagejRoi) -> int:
-    """Its plane, counted from 1, or 0 if it is on none."""
-    named = NAMED_BY_PLANE.match(roi.name)
-    return roi.z_position or roi.position or (int(named[1]) if named else 0)
-
-
-def _problem(roi: ImagejRoi, planes: int, shape: tuple[int, ...]) -> str | None:
-    if roi.roitype not in OUTLINES or roi.subtype in (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE):
-        return "is a line, a point or a caption, not an outline"
-    if roi.top >= shape[0] or roi.left >= shape[1]:
-        return f"lies outside the image of {shape[1]}×{shape[0]}, so was drawn on another"
-    if planes > 1 and not 1 <= _position(roi) <= planes:
-        return (
-            f"is not tied to one of the {planes} planes. "
-            "In ImageJ, add each outline to the ROI Manager while its plane is shown"
-        )
-    return None

@@ -11,7 +11,7 @@ import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from scipy.interpolate import CubicSpline
 
-from .formats.scene import Window
+from ..formats.scene import Window
 
 # Java's codes for the steps of a path, and how many points each takes.
 MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
@@ -26,21 +26,21 @@ SPLINE_OVERLAP = 7
 def filled(roi: ImagejRoi, shape: tuple[int, ...]) -> tuple[Window, np.ndarray]:
     """A window on a plane of this shape, and which of its pixels are inside the ROI."""
     if roi.composite:
-        return _inside(list(_subpaths(np.asarray(roi.multi_coordinates, float))), shape)
+        return inside_rings(list(_subpaths(np.asarray(roi.multi_coordinates, float))), shape)
     if roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
         points = np.asarray(roi.coordinates(), np.float32)
         # ImageJ keeps them in single precision, from the corner of their bounds.
         corner = points.min(axis=0)
         relative = (points - corner).astype(float)
         spline = roi.options & ROI_OPTIONS.SPLINE_FIT
-        return _inside([(_spline(relative, roi) if spline else relative) + corner], shape)
+        return inside_rings([(_spline(relative, roi) if spline else relative) + corner], shape)
     left, top, width, height = roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top
     if roi.subpixelrect:
         left, top = int(roi.xd), int(roi.yd)
         width, height = math.ceil(roi.widthd), math.ceil(roi.heightd)
     start, size = np.array([left, top]), np.maximum([width, height], 1)
     if roi.roitype == ROI_TYPE.RECT:
-        return _inside([_rectangle(size, roi.rounded_rect_arc_size) + start], shape)
+        return inside_rings([_rectangle(size, roi.rounded_rect_arc_size) + start], shape)
     window = _window(start, start + size, shape)
     y, x = np.ogrid[window]
     a, b = size / 2
@@ -55,7 +55,7 @@ def _window(low: np.ndarray, high: np.ndarray, shape: tuple[int, ...]) -> Window
     return np.s_[top:bottom, left:right]
 
 
-def _inside(outlines: list[np.ndarray], shape: tuple[int, ...]) -> tuple[Window, np.ndarray]:
+def inside_rings(outlines: list[np.ndarray], shape: tuple[int, ...]) -> tuple[Window, np.ndarray]:
     """By the even-odd rule, so that an outline within another is a hole."""
     starts = np.concatenate(outlines)
     ends = np.concatenate([np.roll(outline, -1, axis=0) for outline in outlines])

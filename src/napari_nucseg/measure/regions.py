@@ -1,0 +1,46 @@
+"""How much of a plane's field and nuclei lies in each region."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Area(NamedTuple):
+    """A region's pixels on one plane."""
+
+    name: int | str
+    window: tuple[slice, slice]
+    inside: np.ndarray
+    """Which of the window's pixels are the region's."""
+
+
+@dataclass(frozen=True, eq=False)
+class RegionOnPlane:
+    """Areas are in pixels."""
+
+    name: int | str
+    area: int
+    field_area: int
+    nuclear_area: int
+    members: np.ndarray
+    """The rows, among the plane's nuclei, of those whose centre is in the region."""
+
+
+def measure_regions(
+    areas: Sequence[Area], nuclear: np.ndarray, field: np.ndarray, centres: np.ndarray
+) -> list[RegionOnPlane]:
+    """From the masks of the nuclei and of the field, and the nuclei's y and x in pixels.
+
+    A nucleus counts where its centre is, so once only in regions that meet. Its area counts on
+    each side of the border as it lies, so that a thin region's NCR is not too high.
+    """
+    pixels, regions = np.floor(centres + 0.5).astype(int), []
+    for name, window, inside in areas:
+        local = pixels - [side.start for side in window]
+        near = np.flatnonzero(((local >= 0) & (local < inside.shape)).all(axis=1))
+        counts = (np.count_nonzero(inside & mask[window]) for mask in (field, nuclear))
+        members = near[inside[*local[near].T]]
+        regions.append(RegionOnPlane(name, np.count_nonzero(inside), *counts, members))
+    return regions
