@@ -38,6 +38,21 @@ def fit(
 
     `loss_of` takes the network's `logits`, and the arrays of the examples after the first.
     """
+
+    def batches(rng: np.random.Generator) -> Iterator[tuple[torch.Tensor, ...]]:
+        return _batches(examples(rng), stage.batch, rng)
+
+    return fit_batches(network, batches, loss_of, stage, checkpoint)
+
+
+def fit_batches(
+    network: nn.Module,
+    batches_of: Callable[[np.random.Generator], Iterator[tuple[torch.Tensor, ...]]],
+    loss_of: Callable[..., torch.Tensor],
+    stage: Stage,
+    checkpoint: Path,
+) -> nn.Module:
+    """As `fit`, for examples that are not simply mirrored and stacked."""
     network.to(memory_format=torch.channels_last).train()
     mean = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
     # Muon takes matrices, so it is given views of the kernels.
@@ -55,7 +70,7 @@ def fit(
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
     rng = np.random.default_rng([done, stage.steps])
-    batches, total = _batches(examples(rng), stage.batch, rng), 0.0
+    batches, total = batches_of(rng), 0.0
     for step, (inputs, *truth) in zip(range(done + 1, stage.steps + 1), batches, strict=False):
         with torch.autocast("cpu", torch.bfloat16):
             logits = network.logits(inputs)
