@@ -1,26 +1,54 @@
-"""Write tables as CSV or an Excel workbook. Text stays text, whatever it begins with."""
+"""Write tables as CSV or an Excel workbook. Text stays text, whatever it begins with.
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+pandas and XlsxWriter make a Python call for each cell, which takes longer than finding the nuclei
+does, and holds the GIL. Here a row is filled into a template at once.
+"""
+
+import io
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from numbers import Integral, Real
 from pathlib import Path
+from typing import IO
+from xml.sax.saxutils import escape
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
-from xlsxwriter.exceptions import FileCreateError
-from xlsxwriter.worksheet import Worksheet
+from xlsxwriter.utility import xl_rowcol_to_cell
 
 from ..atomic import atomic
 from .text import printable
 
 SHEET_ROWS = 1_048_575
+CELL_LETTERS = 32_767
+ROWS_AT_ONCE = 2_000
+NUMBER = "%.10g"
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def write_csv(table: pd.DataFrame, path: str | Path, *, encoding: str = "utf-8") -> None:
     """Give `encoding="utf-8-sig"` for a table of users' names, which Excel then reads rightly."""
-    text = table.select_dtypes(include=["object", "string"])
-    safe = table.assign(**{name: text[name].map(_as_text) for name in text})
-    with atomic(path) as scratch:
-        safe.to_csv(scratch, index=False, encoding=encoding, float_format="%.10g")
+    write_csv_pieces([table], path, encoding=encoding)
+
+
+def write_csv_pieces(tables: Iterable[pd.DataFrame], path: str | Path, *, encoding: str) -> None:
+    """Tables of the same columns, as one."""
+    with atomic(path) as scratch, scratch.open("w", encoding=encoding) as file:
+        for i, table in enumerate(tables):
+            if i == 0:
+                file.write(",".join(map(_csv_cell, table.columns)) + "\n")
+            for piece in _pieces(table):
+                slots, columns = _slots(piece, NUMBER, _csv_cell)
+                template = ",".join(slots) + "\n"
+                # A row of one empty cell would be an empty line, which readers skip.
+                rows = (template % row for row in zip(*columns, strict=True))
+                file.write("".join('""\n' if row == "\n" else row for row in rows))
 
 
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None:
@@ -32,56 +60,140 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None
 @contextmanager
 def open_workbook(path: str | Path, names: Iterable[str]) -> Iterator["Workbook"]:
     """A workbook with these sheets, which is written whole or not at all."""
-    options = {
-        "constant_memory": True,
-        "strings_to_formulas": False,
-        "strings_to_urls": False,
-        "nan_inf_to_errors": True,
-    }
-    with atomic(path) as scratch:
-        try:
-            with xlsxwriter.Workbook(scratch, options | {"tmpdir": scratch.parent}) as book:
-                yield Workbook(book, names)
-        except FileCreateError as error:
-            raise error.args[0] from error
+    with atomic(path) as scratch, ExitStack() as files:
+        book = Workbook(
+            names, lambda: files.enter_context(tempfile.TemporaryFile(dir=scratch.parent))
+        )
+        yield book
+        book.save(scratch)
+
+
+@dataclass
+class _Sheet:
+    name: str
+    body: IO[bytes]
+    """The XML of the rows below the heading."""
+    headings: list[str] | None = None
+    rows: int = 0
 
 
 class Workbook:
     """Takes its tables in pieces, in any order. A table too long for its sheet gets more."""
 
-    def __init__(self, book: xlsxwriter.Workbook, names: Iterable[str]) -> None:
-        self._book, self._bold = book, book.add_format({"bold": True})
-        self._sheets = {name: book.add_worksheet(name) for name in names}
-        self._rows: dict[str, int] = {}
+    def __init__(self, names: Iterable[str], new_file: Callable[[], IO[bytes]]) -> None:
+        self._new_file = new_file
+        self._pages = {name: [_Sheet(name, new_file())] for name in names}
 
     def append(self, name: str, table: pd.DataFrame) -> None:
-        if name not in self._rows:
-            self._rows[name] = 0
-            self._head(self._sheets[name], table)
-        for start in range(0, len(table), 10_000):
-            for values in table[start : start + 10_000].to_numpy(object, na_value=None):
-                page, row = divmod(self._rows[name], SHEET_ROWS)
-                if page and not row:
-                    self._sheets[name] = self._book.add_worksheet(f"{name} {page + 1}")
-                    self._head(self._sheets[name], table)
-                self._sheets[name].write_row(row + 1, 0, values)
-                self._rows[name] += 1
+        pages = self._pages[name]
+        if pages[0].headings is None:
+            pages[0].headings = [printable(heading) for heading in table.columns]
+        while len(table):
+            if pages[-1].rows == SHEET_ROWS:
+                pages.append(
+                    _Sheet(f"{name} {len(pages) + 1}", self._new_file(), pages[0].headings)
+                )
+            sheet = pages[-1]
+            room = SHEET_ROWS - sheet.rows
+            for piece in _pieces(table.iloc[:room]):
+                slots, columns = _slots(piece, f"<c><v>{NUMBER}</v></c>", _xml_cell)
+                template, first = f'<row r="%d">{"".join(slots)}</row>', sheet.rows + 2
+                rows = zip(range(first, first + len(piece)), *columns, strict=True)
+                sheet.body.write("".join([template % row for row in rows]).encode())
+                sheet.rows += len(piece)
+            table = table.iloc[room:]
 
-    def _head(self, sheet: Worksheet, table: pd.DataFrame) -> None:
-        # XlsxWriter would take "{=…}" for an array formula whatever its options say.
-        sheet.add_write_handler(str, _write_text)
-        sheet.freeze_panes(1, 0)
-        for i, heading in enumerate(table):
-            sheet.set_column(i, i, max(len(heading) + 2, 10))
-        sheet.write_row(0, 0, table.columns, self._bold)
+    def save(self, path: Path) -> None:
+        """XlsxWriter makes the workbook with its headings, and the rows are put in below them."""
+        sheets = [sheet for pages in self._pages.values() for sheet in pages]
+        parts = {f"xl/worksheets/sheet{i}.xml": sheet for i, sheet in enumerate(sheets, 1)}
+        with (
+            zipfile.ZipFile(_headed(sheets)) as empty,
+            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as full,
+        ):
+            for name in empty.namelist():
+                sheet, content = parts.get(name), empty.read(name)
+                if sheet is None or not sheet.rows or not sheet.headings:
+                    full.writestr(name, content)
+                    continue
+                last = xl_rowcol_to_cell(sheet.rows, len(sheet.headings) - 1).encode()
+                content = re.sub(rb'(?<=<dimension ref=")[^"]*', b"A1:" + last, content)
+                head, end, tail = content.partition(b"</sheetData>")
+                huge = sheet.body.tell() > zipfile.ZIP64_LIMIT - 2**20
+                sheet.body.seek(0)
+                with full.open(name, "w", force_zip64=huge) as part:
+                    part.write(head)
+                    shutil.copyfileobj(sheet.body, part, 2**22)
+                    part.write(end + tail)
 
 
-def _write_text(sheet: Worksheet, row: int, column: int, text: str, *style: object) -> int:
-    return sheet.write_string(row, column, printable(text), *style)
+def _headed(sheets: Iterable[_Sheet]) -> io.BytesIO:
+    with xlsxwriter.Workbook(stream := io.BytesIO(), {"in_memory": True}) as book:
+        bold = book.add_format({"bold": True})
+        for sheet in sheets:
+            page = book.add_worksheet(sheet.name)
+            page.freeze_panes(1, 0)
+            for i, heading in enumerate(sheet.headings or ()):
+                page.set_column(i, i, max(len(heading) + 2, 10))
+                page.write_string(0, i, heading, bold)
+    return stream
 
 
-def _as_text(value: object) -> object:
-    """A spreadsheet would run these as a formula, but not after an apostrophe."""
+def _pieces(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Small enough that other threads get their turn, and that the text takes little memory."""
+    return (table.iloc[i : i + ROWS_AT_ONCE] for i in range(0, len(table), ROWS_AT_ONCE))
+
+
+def _slots(
+    table: pd.DataFrame, number: str, cell: Callable[[object], str]
+) -> tuple[list[str], list[list[object]]]:
+    """For each column, its slot in a row's template and the values that fill it."""
+    slots, columns = [], []
+    for _, column in table.items():
+        values = column.to_numpy()
+        kind = column.dtype.kind if isinstance(column.dtype, np.dtype) else "pandas' own"
+        if kind in ("i", "u"):
+            slot, cells = number.replace(NUMBER, "%d"), values.tolist()
+        elif kind == "f" and np.isfinite(values).all():
+            slot, cells = number, values.tolist()
+        elif kind == "f":
+            slot = "%s"
+            cells = [number % v if v - v == 0 else cell(v) for v in values.tolist()]
+        elif kind == "O":  # It may mix True and 1, which hash alike.
+            slot, cells = "%s", list(map(cell, values))
+        else:
+            codes, kinds = pd.factorize(column)
+            slot, cells = "%s", np.array([*map(cell, kinds), cell(None)], object)[codes].tolist()
+        slots.append(slot)
+        columns.append(cells)
+    return slots, columns
+
+
+def _csv_cell(value: object) -> str:
     if not isinstance(value, str):
-        return value
-    return "'" * value.lstrip(" ").startswith(tuple("=+-@\t\r")) + printable(value)
+        if _is_missing(value):
+            return ""
+        if isinstance(value, Real | np.bool_):
+            return str(value)
+    text = printable(value)
+    # A spreadsheet would run these as a formula, but not after an apostrophe.
+    text = "'" * text.lstrip(" ").startswith(tuple("=+-@\t\r")) + text
+    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
+
+
+def _xml_cell(value: object) -> str:
+    if _is_missing(value) or value == "":
+        return "<c/>"
+    if isinstance(value, bool | np.bool_):
+        return f'<c t="b"><v>{int(value)}</v></c>'
+    if isinstance(value, Integral) or (isinstance(value, Real) and np.isfinite(float(value))):
+        return f"<c><v>{value}</v></c>"
+    if isinstance(value, Real):
+        return '<c t="e"><v>#NUM!</v></c>'
+    text = escape(printable(value)[:CELL_LETTERS])
+    text = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+    return f'<c t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
+
+
+def _is_missing(value: object) -> bool:
+    return pd.isna(value) is True
