@@ -16,3 +16,4 @@ from .nuclei.model import NucleiModel as NucleiModel
 from .nuclei.segment import segment_nuclei as segment_nuclei
 from .nuclei.settings import NucleiSettings as NucleiSettings
 from .nuclei.training import train_nuclei as train_nuclei
+from .study.comparison import compare_groups as compare_groups

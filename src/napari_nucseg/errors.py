@@ -13,6 +13,10 @@ class UnequalFrames(NucsegError):
     """A folder's pictures differ in size, so are not the planes of one stack."""
 
 
+class SeveralStacks(NucsegError):
+    """A folder holds whole stacks, so is not the frames of one."""
+
+
 class UnreadablePlane(NucsegError):
     """A plane's pixels could not be had. They may be there at the next try."""
 

@@ -70,6 +70,7 @@ class Result:
     """A result folder, as a summary takes it."""
 
     name: str
+    folder: Path
     source: "Source"
     settings: str
     """A short code, which is the same for results that may be pooled."""
@@ -134,11 +135,43 @@ class Reporter(Protocol[Plane]):
         """The tables that span results, by the name of their files."""
 
 
+class Studied(Protocol):
+    """What a study needs of a job's results. It is the `STUDIED` in the job's `study.py`."""
+
+    input_word: str
+    """What one input is called: "stack", say."""
+    row_word: str
+    details: Mapping[str, str]
+    """The CSV files that have a row for each object, by the name of their sheet."""
+    method: str
+    """For a paper's methods, after "… was used to"."""
+    citation: str
+
+    def rows(self, folder: Path, table: str) -> "pd.DataFrame":
+        """What groups are compared on. Each row has its `plane`. `table` is `Result.table`."""
+
+    def rows_by(self, axis: str, folder: Path, rows: "pd.DataFrame") -> "pd.DataFrame":
+        """Finer rows, if a comparison along `axis` needs them. Else `rows`."""
+
+    def weights(self, rows: "pd.DataFrame", measure: str) -> "pd.Series | float":
+        """How much each row counts in a mean of this measure."""
+
+    def surface(self, rows: "pd.DataFrame") -> int | None:
+        """The plane at which the tissue begins, if there are planes above it."""
+
+    def picture(self, folder: Path, source: "Source", rows: "pd.DataFrame") -> tuple[bytes, str]:
+        """A JPEG of the outlines on the image, and what part of the input it shows."""
+
+
 def job_for(kind: str) -> Job:
     """The job of this name. Names come from files, so no other module is ever imported."""
     if kind not in KINDS:
         raise NucsegError(f"There is no job called {kind!r}. The jobs are: {', '.join(KINDS)}.")
     return import_module(f".{kind}.job", __package__).JOB
+
+
+def studied(kind: str) -> Studied:
+    return import_module(f".{job_for(kind).kind}.study", __package__).STUDIED
 
 
 def all_jobs() -> list[Job]:

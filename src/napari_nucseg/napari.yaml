@@ -18,6 +18,9 @@ contributions:
     - id: napari-nucseg.batch
       title: Batch
       python_name: napari_nucseg.viewer.widgets.batch_widget:BatchWidget
+    - id: napari-nucseg.study
+      title: Study
+      python_name: napari_nucseg.viewer.study.widget:StudyWidget
     - id: napari-nucseg.scm
       title: SCM alone
       python_name: napari_nucseg.viewer.nuclei.operations:ScmWidget
@@ -69,6 +72,7 @@ contributions:
     - {command: napari-nucseg.measure, display_name: Measure, tabify: true}
     - {command: napari-nucseg.evaluate, display_name: Evaluate, tabify: true}
     - {command: napari-nucseg.batch, display_name: Batch, tabify: true}
+    - {command: napari-nucseg.study, display_name: Study, tabify: true}
     - {command: napari-nucseg.scm, display_name: SCM alone, tabify: true}
     - {command: napari-nucseg.ann, display_name: ANN filter alone, tabify: true}
     - {command: napari-nucseg.hippocampus, display_name: Hippocampus, tabify: true}
@@ -89,6 +93,7 @@ contributions:
     napari/layers/measure:
       - command: napari-nucseg.measure
       - command: napari-nucseg.evaluate
+      - command: napari-nucseg.study
   readers:
     - command: napari-nucseg.read
       accepts_directories: true

@@ -217,7 +217,7 @@ def test_a_new_spacing_segments_nothing_again(brains, tmp_path, monkeypatch):
 def test_a_section_called_na_keeps_its_name_in_the_summary():
     text = table(NA=1, null=2).assign(plane=[0, 1], section_spacing_um=100).to_csv(index=False)
     tables = SectionReporter.summarise(
-        [Result("m", Source(Path("m")), "", False, text, "ab")], print
+        [Result("m", Path("m"), Source(Path("m")), "", False, text, "ab")], print
     )
     assert tables["hippocampus"]["section"].tolist() == ["NA", "null"]
     assert tables["hippocampus_volumes"]["first"].tolist() == ["NA"]

@@ -14,6 +14,7 @@ from ..atomic import atomic
 from ..errors import NucsegError
 from ..files.migrations import VERSION, check_version
 from ..jobs import Value
+from ..labels.checksums import file_checksum
 from .specimens import Specimen
 
 RECORD = "run.json"
@@ -61,6 +62,23 @@ def read_record(folder: Path) -> Record:
             f"{path} cannot be read, so its folder is left out of the summary. Delete the folder, "
             "and give its input again."
         ) from error
+
+
+def is_intact(folder: Path, record: Record, name: str) -> bool:
+    """Whether a result's file is as it was written."""
+    return (folder / name).is_file() and file_checksum(folder / name) == record.files.get(name)
+
+
+def read_table(folder: Path, record: Record, name: str) -> str:
+    """The text of the table that summaries take, as it was measured."""
+    if record.table is not None:
+        return "\n".join(record.table)
+    if not is_intact(folder, record, name):
+        raise NucsegError(
+            f"{folder / name} has been changed or deleted, so is left out of the summary. Give its "
+            "input again, and ask to overwrite."
+        )
+    return (folder / name).read_text("utf-8-sig")
 
 
 def digest(content: object) -> str:

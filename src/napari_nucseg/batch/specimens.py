@@ -19,6 +19,7 @@ from ..jobs import Job
 from ..labels.analysis import Analysis
 from ..labels.checksums import file_checksum, plane_checksums
 from ..progress import Progress
+from .inputs import expanded
 from .report import BatchReport
 
 Place = tuple[Path, int, int, int]
@@ -70,7 +71,10 @@ class SpecimenFinder:
     def specimens(self, paths: Sequence[Path], parts: Mapping, *, beside: bool) -> list[Specimen]:
         """`parts` are fields of `Source`. With `beside`, analyses need not be among the paths."""
         given = [path for path in paths if path.suffix.lower() == SUFFIX]
-        images = [path for path in paths if path.suffix.lower() != SUFFIX]
+        images: list[Path] = []
+        for path in (path for path in paths if path not in given):
+            with self._report.sparing_others(path):
+                images += [each.resolve() for each in expanded(path)]
         for path in given:
             with self._report.sparing_others(path):
                 if (saved := describe_analysis(path)).kind != self._job.kind:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
@@ -12,14 +13,13 @@ from natsort import natsorted, ns
 from pydantic import TypeAdapter
 
 from ..atomic import atomic
-from ..errors import NucsegError
 from ..files.migrations import VERSION
 from ..files.tables import write_csv, write_workbook
 from ..files.text import printable
 from ..jobs import Job, Reporter, Result, Values
 from ..labels.checksums import file_checksum
 from .folders import Folders, differences, set_aside
-from .records import Record, digest
+from .records import Record, digest, is_intact, read_table
 from .report import BatchReport
 from .specimens import Pixels, Place, Specimen
 
@@ -53,8 +53,8 @@ def write_summary(
     by_age = sorted(folders, key=lambda f: (rank.get(f.name, len(rank)), not records[f].corrected))
     ledger.latest = [folder.name for folder in by_age]
 
-    left_out, counted = _doubles({folder: records[folder] for folder in by_age}), []
-    pools = _pools(records, reporter)
+    left_out, counted = doubles({folder: records[folder] for folder in by_age}), []
+    pools = pooled_settings(records, reporter)
     for folder in folders:
         if folder in left_out:
             report.note("Not counted", f"{folder.name} ({left_out[folder]})")
@@ -91,32 +91,28 @@ def write_summary(
         scratch.write_text(json.dumps(dataclasses.asdict(ledger), indent=1), "utf-8")
 
 
-def _doubles(records: Mapping[Path, Record]) -> dict[Path, str]:
+def doubles(
+    records: Mapping[Path, Record], name: Callable[[Path], str] = attrgetter("name")
+) -> dict[Path, str]:
     """The folders that must not count, and why. `records` has the latest first."""
     left_out: dict[Path, str] = {}
     places: dict[Place, Path] = {}
     for folder, record in records.items():
         if (first := places.setdefault(record.specimen.place, folder)) != folder:
-            left_out[folder] = f"replaced by {first.name}"
+            left_out[folder] = f"replaced by {name(first)}"
     owners: dict[Pixels, Path] = {}
     for folder in sorted(places.values(), key=lambda folder: not records[folder].corrected):
         pixels = records[folder].specimen.pixels
         if pixels and (first := owners.setdefault(pixels, folder)) != folder:
-            left_out[folder] = f"the same image as {first.name}"
+            left_out[folder] = f"the same image as {name(first)}"
     return left_out
 
 
 def _result(
     folder: Path, record: Record, pool: Values, reporter: type[Reporter], report: BatchReport
 ) -> Result:
-    path, specimen = folder / reporter.table, record.specimen
-    intact = path.is_file() and file_checksum(path) == record.files.get(reporter.table)
-    if record.table is None and not intact:
-        raise NucsegError(
-            f"{path} has been changed or deleted, so is left out of the summary. Give its input "
-            "again, and ask to overwrite."
-        )
-    if not intact:
+    specimen, table = record.specimen, read_table(folder, record, reporter.table)
+    if not is_intact(folder, record, reporter.table):
         report.note(
             f"Counted as they were measured, though {reporter.table} has been changed or deleted",
             folder.name,
@@ -126,12 +122,11 @@ def _result(
             "Counted, though their inputs are gone (to leave one out, delete its result folder)",
             folder.name,
         )
-    table = path.read_text("utf-8-sig") if record.table is None else "\n".join(record.table)
-    name = printable(folder.name)
-    return Result(name, specimen.source, _code(pool), record.corrected, table, specimen.checksums)
+    name, code = printable(folder.name), settings_code(pool)
+    return Result(name, folder, specimen.source, code, record.corrected, table, specimen.checksums)
 
 
-def _pools(records: Mapping[Path, Record], reporter: type[Reporter]) -> dict[Path, Values]:
+def pooled_settings(records: Mapping[Path, Record], reporter: type[Reporter]) -> dict[Path, Values]:
     """For each result, the settings that those share with which it may be pooled."""
     pools: dict[Path, Values] = {
         folder: {k: v for k, v in record.settings.items() if k not in reporter.own_settings}
@@ -143,7 +138,7 @@ def _pools(records: Mapping[Path, Record], reporter: type[Reporter]) -> dict[Pat
 
     # To set by hand what was inferred wrongly for one stack is a correction, not another method.
     saved = {folder for folder, record in records.items() if record.specimen.analysis}
-    plain = {_code(pool): pool for folder, pool in pools.items() if folder not in saved}
+    plain = {settings_code(pool): pool for folder, pool in pools.items() if folder not in saved}
     for folder in saved:
         alike = [pool for pool in plain.values() if unset(pool) == unset(pools[folder])]
         if len(alike) <= 1:
@@ -151,7 +146,7 @@ def _pools(records: Mapping[Path, Record], reporter: type[Reporter]) -> dict[Pat
     return pools
 
 
-def _code(pool: Values) -> str:
+def settings_code(pool: Values) -> str:
     return f"s{digest(pool)[:6]}"
 
 
@@ -169,7 +164,7 @@ def _input_row(
         "input": printable(specimen.source.path),
         "analysis": printable(specimen.analysis or ""),
         "hand_corrected": record.corrected,
-        "settings": _code(pool),
+        "settings": settings_code(pool),
         "left_out": printable(left_out.get(folder, "")),
         "problems": len(record.problems),
         **{f"inferred_{name}": value for name, value in record.inferred.items()},

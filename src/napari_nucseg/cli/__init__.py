@@ -3,7 +3,7 @@
 import typer
 
 from ..jobs import all_jobs
-from . import batch, labels, train, view
+from . import batch, labels, study, train, view
 
 app = typer.Typer(
     help="Nuclei in confocal depth stacks, and the hippocampus in mouse brain sections.",
@@ -14,6 +14,7 @@ app = typer.Typer(
 for command in (
     view.view,
     *map(batch.batch_command, all_jobs()),
+    study.study,
     labels.measure,
     train.train,
     labels.evaluate,

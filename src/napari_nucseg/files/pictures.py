@@ -1,6 +1,7 @@
 """Pictures for people: plots, outlines on the image with a scale bar, and contact sheets."""
 
 import functools
+import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -116,6 +117,13 @@ def overlay(
     if scale is None:
         return picture
     return _with_scale_bar(picture, scale.reduced(image.shape[1] / shape[1]), drawn)
+
+
+def jpeg(picture: np.ndarray) -> bytes:
+    """With colour at full resolution, which outlines of one pixel need."""
+    stream = io.BytesIO()
+    Image.fromarray(picture).save(stream, "JPEG", quality=75, subsampling=0)
+    return stream.getvalue()
 
 
 def tile_width(tiles: int) -> int:

@@ -24,6 +24,7 @@ TABS = {
     "Measure": "Measure",
     "Evaluate": "Evaluate",
     "Batch": "Batch",
+    "Study": "Study",
 }
 """Each widget, and a title short enough for its tab."""
 DOCK_WIDTH = 450

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from natsort import natsorted, ns
 
-from ...errors import NucsegError, UnequalFrames
+from ...errors import NucsegError, SeveralStacks, UnequalFrames
 from . import file_scenes, format_of, open_scenes
 from .axes import HOW, AmbiguousAxes
 from .frame_names import Part, parts_of
@@ -50,7 +50,7 @@ def scenes_of(files: list[Path], folder: Path, raw: bool, axes: str | None) -> S
         whole = open_scenes(first, raw=raw, axes=axes)
         parts = {first.resolve()} | {file for scene in whole for file in scene.files}
         if not parts >= {file.resolve() for file in files}:  # Else one OME-TIFF in many files.
-            raise NucsegError(f"it holds stacks, such as {first.name}. Give them one by one")
+            raise SeveralStacks(f"it holds stacks, such as {first.name}. Give them one by one")
         return [replace(scene, files=(first, *scene.files)) for scene in whole]
     alike = len({(frame.shape, frame.types[0].dtype) for frame in sample.values()}) == 1
     try:
@@ -197,7 +197,7 @@ def _one_in_each_subfolder(folder: Path) -> list[Path]:
     subfolders = {path: images_in(path) for path in entries(folder) if path.is_dir()}
     for subfolder, files in subfolders.items():
         if len(files) > 1:
-            raise NucsegError(f"it holds stacks, such as {subfolder.name}. Give them one by one")
+            raise SeveralStacks(f"it holds stacks, such as {subfolder.name}. Give them one by one")
     return [file for files in subfolders.values() for file in files]
 
 

@@ -1,32 +1,45 @@
 """The "Batch" widget: many inputs, with the settings and model of a layer that has been tuned."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from magicgui.widgets import CheckBox, LineEdit
 from napari.components import ViewerModel
+from psygnal import Signal
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem
 
+from ...batch.inputs import RESULTS, inputs_in
 from ...batch.report import BatchReport
 from ...batch.runner import run_batch
 from ...errors import NucsegError
 from ...files.analysis import SUFFIX
 from ...files.settings import StoredSettings
 from ...files.text import printable
-from ...image.formats import format_of
+from ...image.formats import format_of, is_frames
 from ...image.formats.folder import entries
+from ...image.formats.scene import reading
 from ...image.image import Image, named
 from ...jobs import job_for
 from ...labels.analysis import Analysis
 from ...progress import Progress
 from ..live.analysis_layer import holds_analysis
+from .drops import Drops
 from .forms import ask_folder, button, column, embed, narrow, note, row
 from .panel import Panel
+from .tasks import wait
 
 NO_LAYER = "Segment one image first. The batch uses the settings and model of that layer."
 READY = "An image that has a saved analysis is counted once, with its corrections."
 LINES_SHOWN = 10
+
+
+class _Batches:
+    finished = Signal(Path)
+    """With the folder of the results, for the Study widget."""
+
+
+batches = _Batches()
 
 
 class BatchWidget(Panel):
@@ -38,6 +51,7 @@ class BatchWidget(Panel):
         self.inputs.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.inputs.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.inputs.setFixedHeight(130)
+        self.inputs.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self._paths: list[Path] = []
         self.files_button = button("Add files…", self.add_files)
         self.folder_button = button(
@@ -46,8 +60,9 @@ class BatchWidget(Panel):
         self.study_button = button(
             "Add all in a folder…",
             self.add_study,
-            "Each file and subfolder is an input of its own.",
+            "Each stack in it or in its subfolders is an input. You can also drop it here.",
         )
+        self.remove_button = button("Remove", self.remove, "Take the selected inputs off the list.")
         self.out = narrow(LineEdit())
         self.out_button = button("Choose…", self.choose_out)
         self.overwrite = CheckBox(
@@ -56,13 +71,15 @@ class BatchWidget(Panel):
         self.run_button, self.status = button("Run", self.run), note()
         self.work = column(
             row(self.files_button, self.folder_button),
-            row(self.study_button, button("Clear", self.clear)),
+            self.study_button,
             embed(self.inputs),
+            row(self.remove_button, button("Clear", self.clear)),
             row("Results in", self.out, self.out_button),
             self.overwrite,
             self.run_button,
         )
         self.lay_out(row("Settings of", self.layer), self.work, self.tasks, self.status)
+        Drops(self.native, self.take)
         self.layer.changed.connect(self._on_layer)
         self._on_layer()
 
@@ -75,11 +92,24 @@ class BatchWidget(Panel):
 
     def add_study(self) -> None:
         if folder := ask_folder("Add everything in a folder"):
-            self._add(
-                path
-                for path in entries(folder)
-                if path.is_dir() or format_of(path) or path.suffix.lower() == SUFFIX
-            )
+            self._add_found(lambda: _all_in(folder), folder)
+
+    def take(self, paths: Sequence[Path]) -> None:
+        """What was dropped. A folder of frames is one input, and any other gives all it holds."""
+
+        def find() -> list[Path]:
+            return [
+                each for path in paths for each in (inputs_in(path) if is_frames(path) else [path])
+            ]
+
+        self._add_found(find, paths[0] if is_frames(paths[0]) else paths[0].parent)
+
+    def remove(self) -> None:
+        if not (rows := sorted(map(self.inputs.row, self.inputs.selectedItems()), reverse=True)):
+            raise NucsegError("Select the inputs to remove.")
+        for index in rows:
+            del self._paths[index]
+            self.inputs.takeItem(index)
 
     def clear(self) -> None:
         self._paths = []
@@ -116,6 +146,15 @@ class BatchWidget(Panel):
         self.status.value = ""
         self.tasks.run("Segmenting…", work, self._show)
 
+    def _add_found(self, find: Callable[[], list[Path]], folder: Path) -> None:
+        with reading(folder):
+            found = wait(lambda _: find(), "Looking for images…")
+        if not found:
+            raise NucsegError(f"{printable(folder)} holds no images.")
+        self._add(found)
+        beside = folder.parent if found == [folder] else folder
+        self.out.value = self.out.value or str(beside / RESULTS)
+
     def _add(self, paths: Iterable[Path]) -> None:
         # The list's text cannot hold every file name, so the paths are kept beside it.
         for path in paths:
@@ -145,10 +184,18 @@ class BatchWidget(Panel):
         lines = [*report.problems, *report.notes]
         more = [f"… and {len(lines) - LINES_SHOWN} more."] * (len(lines) > LINES_SHOWN)
         self.status.value = "\n\n".join([str(report), *lines[:LINES_SHOWN], *more])
+        if report.written or report.already_done:
+            batches.finished.emit(report.out)
 
     def _on_layer(self) -> None:
         self.work.enabled = self.layer.value is not None
         self.status.value = READY if self.layer.value else NO_LAYER
+
+
+def _all_in(folder: Path) -> list[Path]:
+    """The folder's own pictures are inputs one by one, and so are its saved analyses."""
+    own = [path for path in entries(folder) if format_of(path) or path.suffix.lower() == SUFFIX]
+    return own + [each for path in entries(folder) if is_frames(path) for each in inputs_in(path)]
 
 
 def _channel_of(image: Image) -> int | str | None:

@@ -1,0 +1,338 @@
+"""A study: the results of batches, with a design and a choice of what to compare."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..batch.folders import differences
+from ..batch.summary import doubles, pooled_settings, settings_code
+from ..errors import Cancelled, NucsegError
+from ..files.text import printable
+from ..image.formats import stem
+from ..jobs import Studied, Values, job_for, studied
+from ..progress import Progress, unwatched
+from . import details, rows
+from .comparison import Comparison
+from .design import Edit, Proposal, load_edits, propose
+from .results import Result, reading, result_folders
+from .settings import StudySettings
+from .sheets import Input, read_design
+from .wording import listed, quantity_of
+
+PROGRAM = "napari-nucseg"
+BY_HAND, FROM_IMAGE, OF_FILE = "set by hand", "found from the image", "the zero of its file"
+"""Where a surface comes from."""
+
+
+class Entry(NamedTuple):
+    """An input, as the design has it."""
+
+    result: Result
+    name: str
+    group: str
+    subject: str
+    surface: int | None
+    """The plane at depth zero, if one is."""
+    surface_from: str
+    left_out: str
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """It never changes, so that one thread can draw or write it while the user edits on."""
+
+    results: Mapping[Path, Result] = field(default_factory=dict)
+    edits: Mapping[Path, Edit] = field(default_factory=dict)
+    removed: frozenset[Path] = frozenset()
+    """They still tell what the folders mean: without one group, its subjects would be groups."""
+    settings: StudySettings = field(default_factory=StudySettings)
+    problems: tuple[str, ...] = ()
+    """Of the results that could not be read."""
+    sheet_notes: tuple[str, ...] = ()
+
+    def with_results(self, paths: Iterable[Path], progress: Progress = unwatched) -> Self:
+        """With all that lie in these folders, as they are now, and the edits kept beside them."""
+        folders, read, problems = result_folders(paths), {}, []
+        for i, folder in enumerate(folders):
+            progress(i, len(folders))
+            try:
+                read[folder] = Result.read(folder)
+            except Cancelled:
+                raise
+            except NucsegError as error:
+                problems.append(printable(error))
+        if not read:
+            raise NucsegError(problems[0])
+        return self.joined(Study(read, load_edits(read), problems=tuple(problems)))
+
+    def joined(self, other: "Study") -> Self:
+        """With another's results, which take the place of any older ones."""
+        kept = {folder: result for folder, result in self.results.items() if folder.exists()}
+        results = kept | dict(other.results)
+        kinds = {result.record.kind: folder for folder, result in results.items()}
+        if len(kinds) > 1:
+            examples = " and ".join(f"{kind} ({folder})" for kind, folder in kinds.items())
+            raise NucsegError(f"A study is of one kind of result, and these are of {examples}.")
+        return replace(
+            self,
+            results=results,
+            edits={**other.edits, **self.edits},
+            removed=self.removed - other.results.keys(),
+            problems=tuple(dict.fromkeys([*self.problems, *other.problems])),
+        )
+
+    def with_sheet(self, path: Path) -> Self:
+        inputs = [
+            Input(proposal.name, _aliases(self.results[folder]), proposal.group)
+            for folder, proposal in self._proposals.items()
+        ]
+        edits, notes = read_design(path, inputs)
+        folders = {proposal.name: folder for folder, proposal in self._proposals.items()}
+        study = self.edited({folders[name]: edit for name, edit in edits.items()})
+        return replace(study, sheet_notes=tuple(notes))
+
+    def edited(self, edits: Mapping[Path, Edit]) -> Self:
+        for folder, edit in edits.items():
+            depths = self.results[folder].depths
+            if edit.surface is not None and (depths is None or edit.surface not in depths):
+                planes = (
+                    f"its planes are 0 to {depths.index.max()}"
+                    if depths is not None
+                    else "it has no depths"
+                )
+                name = self._proposals[folder].name
+                raise NucsegError(
+                    f"The surface of {name} cannot be plane {edit.surface}: {planes}."
+                )
+        changed = {f: edit.over(self.edits.get(f, Edit())) for f, edit in edits.items()}
+        return replace(self, edits={**self.edits, **changed})
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.results.values())).record.kind
+
+    @property
+    def job(self) -> Studied:
+        return studied(self.kind)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """Each specimen counts once, however many results it has."""
+        entries = {f: self._entry(f) for f in self.results if f not in self.removed}
+        wanted = [folder for folder, entry in entries.items() if not entry.left_out]
+        wanted.sort(key=lambda folder: -self.results[folder].record.version)
+        twice = doubles({f: self.results[f].record for f in wanted}, lambda f: entries[f].name)
+        firsts: dict[tuple[Path, int, int], Entry] = {}
+        for folder in wanted:
+            if folder not in twice:
+                place = self.results[folder].record.specimen.place[:3]
+                if (first := firsts.setdefault(place, entries[folder])) is not entries[folder]:
+                    twice[folder] = f"another channel of {first.name}"
+        return [e._replace(left_out=twice.get(f, e.left_out)) for f, e in entries.items()]
+
+    @cached_property
+    def counted(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.left_out]
+
+    @property
+    def design(self) -> pd.DataFrame:
+        """As a sheet that can be edited and read again. A proposed surface is not fixed by it."""
+        typed = [self.edits.get(entry.result.folder, Edit()).surface for entry in self.entries]
+        table = pd.DataFrame(self.entries, columns=Entry._fields)
+        table = table.assign(
+            surface=pd.array(typed, "Int64"),
+            surface_found=pd.array([entry.result.found_surface for entry in self.entries], "Int64"),
+        )
+        surfaces = ["surface", "surface_found"] * self.has_depths
+        return table[["name", "group", "subject", *surfaces, "left_out"]]
+
+    @property
+    def has_depths(self) -> bool:
+        return any(len(r.rows) > 1 and r.depths is not None for r in self.results.values())
+
+    @cached_property
+    def measures(self) -> list[str]:
+        """Those of planes, then those of single objects that no plane's mean stands for."""
+        own = rows.measures_in(self._rows)
+        others = (
+            name for columns in self.detail_columns.values() for name in rows.measures_in(columns)
+        )
+        return [*own, *(n for n in dict.fromkeys(others) if not rows.columns_named(n, own))]
+
+    @cached_property
+    def axes(self) -> list[str]:
+        """What the groups can be compared by."""
+        first = self.counted[0].result
+        tables = [self._rows, *(self._rows_of(first, axis) for axis in ("region", "layer"))]
+        found = [a for a in rows.AXES if any(a in t and t[a].notna().any() for t in tables)]
+        return list(dict.fromkeys(map(quantity_of, found)))
+
+    @cached_property
+    def detail_columns(self) -> dict[str, pd.DataFrame]:
+        """By its sheet's name, an empty table with the columns of each table of single objects."""
+        folders = [entry.result.folder for entry in self.counted]
+        tables = {
+            name: details.columns_of(folders, file) for name, file in self.job.details.items()
+        }
+        return {name: table for name, table in tables.items() if len(table.columns)}
+
+    @cached_property
+    def pools(self) -> dict[Path, Values]:
+        """For each result that counts, all that decided its labels, whatever its image."""
+        records = {entry.result.folder: entry.result.record for entry in self.counted}
+        pools = pooled_settings(records, job_for(self.kind).reporter_class())
+        return {
+            folder: {**pool, PROGRAM: self.results[folder].provenance.get(PROGRAM)}
+            for folder, pool in pools.items()
+        }
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        table, wanted = self._rows, self.settings.measure
+        if wanted and not rows.columns_named(wanted, rows.measures_in(table)):
+            table = self._with_detail(table, wanted)
+        if "weight" not in table:
+            table = table.assign(weight=self.job.weights(table, rows.choose_measure(table, wanted)))
+        words = self.job.input_word, self.job.row_word
+        return Comparison(table, self.settings, [*self._warnings()], [*self._notes()], words)
+
+    @cached_property
+    def _proposals(self) -> dict[Path, Proposal]:
+        specimens = [result.record.specimen for result in self.results.values()]
+        proposals = propose(specimens, paired=bool(self.settings.paired))
+        return dict(zip(self.results, proposals, strict=True))
+
+    def _entry(self, folder: Path) -> Entry:
+        result, proposal = self.results[folder], self._proposals[folder]
+        edit, depths = self.edits.get(folder, Edit()), result.depths
+        if depths is not None and edit.surface in depths:
+            surface, origin = edit.surface, BY_HAND
+        elif result.found_surface is not None:
+            surface, origin = result.found_surface, FROM_IMAGE
+        else:
+            zeros = [] if depths is None else depths.index[depths.to_numpy() == 0].tolist()
+            typed = result.record.settings.get("surface") is not None
+            surface, origin = next(iter(zeros), None), BY_HAND if typed else OF_FILE
+        subject = proposal.subject if edit.subject is None else edit.subject
+        group = edit.group or proposal.group
+        return Entry(result, proposal.name, group, subject, surface, origin, edit.left_out or "")
+
+    def _rows_of(self, result: Result, axis: str) -> pd.DataFrame:
+        with reading(result.folder):
+            return self.job.rows_by(axis, result.folder, result.rows)
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        """Of all that count, with depths below each one's own surface."""
+        if not (entries := self.counted):
+            raise NucsegError("Every input is left out, so there is nothing to compare.")
+        axis = (self.settings.by or "").strip().casefold()
+        tables = [self._rows_of(entry.result, axis) for entry in entries]
+        table, each = pd.concat(tables, ignore_index=True), list(map(len, tables))
+        about = {
+            "group": [entry.group for entry in entries],
+            "subject": [entry.subject for entry in entries],
+            "name": [entry.name for entry in entries],
+            "settings": [settings_code(self.pools[entry.result.folder]) for entry in entries],
+        }
+        columns = {
+            name: np.repeat(np.array(values, object), each) for name, values in about.items()
+        }
+        times = [entry.result.record.specimen.source.time for entry in entries]
+        if any(times):
+            columns["time"] = np.repeat([time or 0 for time in times], each)
+        zeros = np.repeat([_zero(entry) for entry in entries], each)
+        depths = table.filter(rows.DEPTHS).sub(zeros, axis=0).round(9)
+        if not depths.any(axis=None):  # Single pictures.
+            table = table.drop(columns=depths.columns)
+        else:
+            # The top of a stack is at zero in any unit.
+            alone = np.repeat([len(entry.result.rows) == 1 for entry in entries], each)
+            depths[alone & (depths == 0).any(axis=1)] = 0
+            table = table.assign(**depths)
+        table = table.drop(columns=list(columns), errors="ignore")
+        return pd.concat([pd.DataFrame(columns), table], axis=1)
+
+    def _with_detail(self, table: pd.DataFrame, wanted: str) -> pd.DataFrame:
+        """With each plane's mean of a measure of single objects."""
+        for sheet, columns in self.detail_columns.items():
+            if found := rows.columns_named(wanted, rows.measures_in(columns)):
+                keys = ["plane", *["region"] * ("region" in table)]
+                means = {
+                    entry.name: details.means(
+                        entry.result.folder / self.job.details[sheet], found[0], keys
+                    )
+                    for entry in self.counted
+                }
+                return table.join(pd.concat(means, names=["name"]), on=["name", *keys])
+        raise NucsegError(f"There is no measure {wanted}. There are: {', '.join(self.measures)}.")
+
+    def _warnings(self) -> Iterator[str]:
+        yield from self.problems
+        pools = list({settings_code(pool): pool for pool in self.pools.values()}.values())
+        unlike = [
+            f"{name} ({listed(_shown(pool.get(name)) for pool in pools)})"
+            for name in dict.fromkeys(n for pool in pools for n in differences(pools[0], pool))
+        ]
+        if unlike:
+            yield f"The results differ in {listed(unlike)}."
+        groups = {e.result.record.specimen.pixels: e for e in self.counted}
+        groups.pop(None, None)
+        for entry in self.entries:
+            twin = groups.get(entry.result.record.specimen.pixels)
+            automatic = not self.edits.get(entry.result.folder, Edit()).left_out
+            if twin and twin.group != entry.group and automatic:
+                yield (
+                    f"One image is in two groups: {twin.name} in {twin.group}, and {entry.name} in "
+                    f"{entry.group}. It counts for {twin.group}, unless you leave that one out."
+                )
+
+    def _notes(self) -> Iterator[str]:
+        yield from self.sheet_notes
+        if out := [f"{entry.name} ({entry.left_out})" for entry in self.entries if entry.left_out]:
+            yield f"Left out: {listed(out)}."
+        moved = [e for e in self.counted if e.surface_from == FROM_IMAGE]
+        if moved:
+            planes = listed(f"{entry.name} (plane {entry.surface})" for entry in moved)
+            yield f"The surface was found below the first plane in: {planes}."
+        if typed := [f"{e.name} ({text})" for e in self.counted if (text := self.typed_for(e))]:
+            yield f"Set by hand for single inputs: {listed(typed)}."
+        if corrected := [entry.name for entry in self.counted if entry.result.record.corrected]:
+            yield f"Corrected by hand: {listed(corrected)}."
+        named = [
+            e for e in self.counted if e.subject == f"{e.group}/{e.subject.rpartition('/')[2]}"
+        ]
+        if named:
+            yield (
+                "Folders of one name in two groups are taken for different subjects. If they are "
+                "the same, choose a paired design."
+            )
+
+    def typed_for(self, entry: Entry) -> str:
+        """The settings that were set by hand in its analysis, where others' were found."""
+        settings, pool = entry.result.record.settings, self.pools[entry.result.folder]
+        own = [name for name in pool if name in settings and settings[name] != pool[name]]
+        return ", ".join(f"{name} {_shown(settings[name])}" for name in own)
+
+
+def _zero(entry: Entry) -> float:
+    depths = entry.result.depths
+    return 0.0 if depths is None or entry.surface is None else float(depths[entry.surface])
+
+
+def _aliases(result: Result) -> Sequence[str]:
+    specimen = result.record.specimen
+    path = specimen.source.path
+    names = (stem(path), path.stem, path.name, specimen.name, result.folder.name)
+    return [printable(path.parent / name) for name in dict.fromkeys(names)]
+
+
+def _shown(value: object) -> str:
+    """A checksum is cut short."""
+    text = "automatic" if value is None else str(value)
+    return text[:-56] if len(text) >= 64 else text
