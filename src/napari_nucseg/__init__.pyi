@@ -11,7 +11,7 @@ from .image.reading import read_stack as read_stack
 from .image.regions import Regions as Regions
 from .image.section_reading import read_sections as read_sections
 from .nuclei.evaluation import evaluate as evaluate
-from .nuclei.measuring import measure_nuclei as measure_nuclei
+from .nuclei.measure import measure_nuclei as measure_nuclei
 from .nuclei.model import NucleiModel as NucleiModel
 from .nuclei.segment import segment_nuclei as segment_nuclei
 from .nuclei.settings import NucleiSettings as NucleiSettings

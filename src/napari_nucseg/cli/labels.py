@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from ..errors import NucsegError
 from ..jobs import Value
-from ..measure.settings import DepthSettings
+from ..measure.settings import DepthSettings, MeasureSettings, ReportSettings
 from ..nuclei.settings import INFERRED, NucleiSettings
 from . import options
 from .options import PARTS, command, progress_bar, stored_settings, take_parts
@@ -14,37 +15,65 @@ from .options import PARTS, command, progress_bar, stored_settings, take_parts
 if TYPE_CHECKING:
     from ..nuclei.model import NucleiModel
 
-Labels = Annotated[Path, typer.Argument(help="A label image or mask, or a folder of them.")]
+CLASSES = (NucleiSettings, DepthSettings, MeasureSettings, ReportSettings)
 Layers = Annotated[
     bool, typer.Option("--hippocampus", help="The labels are cell layers: 1 sp, 2 sg, 255 unsure.")
 ]
 
 
-@command(NucleiSettings, DepthSettings, parts=tuple(PARTS))
+@command(*CLASSES, parts=tuple(PARTS))
 def measure(
-    image: Annotated[Path, typer.Argument(help="A stack or a folder of frames.")],
-    labels: Labels,
+    image: Annotated[Path, typer.Argument(help="A stack, a time series or a folder of frames.")],
+    labels: Annotated[
+        Path, typer.Argument(help="A label image, a mask, an ImageJ ROI set or QuPath GeoJSON.")
+    ],
     out: options.Out,
+    also: Annotated[
+        list[Path] | None,
+        typer.Option(help="One more channel, in a file of its own. May be given several times."),
+    ] = None,
     model: options.Model = None,
     settings: options.Settings = None,
     **given: Value,
 ) -> None:
-    """Measure labels that were made or corrected elsewhere, into a new folder."""
-    from ..atomic import new_folder
-    from ..image import read_stack
+    """Measure labels that were made or corrected elsewhere, into a new folder.
+
+    Without --time, every time point of a series is measured.
+    """
+    from ..image import contents, read_stack
     from ..image.references import read_reference
     from ..nuclei.calibration import settings_from
-    from ..nuclei.measuring import Labelled
-    from ..nuclei.results import write_results
+    from ..nuclei.measure import measure_nuclei
 
-    stack = read_stack(image, **take_parts(given))
-    stored = stored_settings(settings, model, NucleiSettings, DepthSettings)
-    chosen, depth = settings_from(stack, stored.values_for(image), {**stored.given, **given})
-    own = cast("NucleiModel | None", stored.model)
-    labelled = Labelled.from_labels(read_reference(labels, stack.data.shape), stack, chosen, own)
-    with new_folder(out) as folder, progress_bar("Measuring") as progress:
-        results = labelled.results(progress)
-        write_results(folder, results, labelled.method, depth, dtype=labelled.store.dtype)
+    parts = take_parts(given)
+    times = contents(image, parts.get("scene"), parts.get("axes")).times
+    series = times > 1 and "time" not in parts
+    stack = read_stack(image, **parts | ({"time": 0} if series else {}))
+    stored = stored_settings(settings, model, *CLASSES)
+    values, typed = stored.values_for(image), {**stored.given, **given}
+    chosen = (
+        *settings_from(stack, values, typed),
+        MeasureSettings().overruled(values).overruled(typed),
+        ReportSettings.from_dict(ReportSettings.among({**values, **typed})),
+    )
+    wanted = range(times) if series else [stack.time if times > 1 else None]
+    outlined = [read_reference(labels, stack.shape, time) for time in wanted]
+    others = [
+        read_stack(path, time=stack.time if contents(path).times > 1 else None)
+        for path in also or ()
+    ]
+    if len({other.name for other in others}) < len(others):
+        raise NucsegError("The files of --also give their channels names, so must differ in name.")
+    with progress_bar("Measuring") as progress:
+        measure_nuclei(
+            stack,
+            outlined if series else outlined[0],
+            channels={other.name: other for other in others},
+            model=cast("NucleiModel | None", stored.model),
+            out=out,
+            progress=progress,
+            **{name: value for each in chosen for name, value in each.to_dict().items()},
+        )
         progress(stack.planes, stack.planes)
     typer.echo(f"The results are in {out}.")
 
@@ -55,7 +84,8 @@ def evaluate(
         Path, typer.Argument(help="Labels, a saved analysis, or a folder of either.")
     ],
     reference: Annotated[
-        Path, typer.Argument(help="Labels, a mask or an ImageJ ROI set, or a folder named alike.")
+        Path,
+        typer.Argument(help="Labels, a mask, ImageJ ROIs or GeoJSON, or a folder named alike."),
     ],
     image: Annotated[
         Path | None, typer.Option(help="The image or images, for the field of view.")

@@ -128,7 +128,7 @@ class Image:
             YX or ZYX, and `channel_axis` if there is one.
         channel_axis
             The axis of colours or channels. Three are red, green and blue, and a fourth is alpha
-            and left out, unless `channel` is given.
+            and left out, unless `channel` or `channel_names` is given.
         channel
             Which channel to take: its name, or its number from 0.
         **known
@@ -153,8 +153,10 @@ class Image:
                 f"Axis {channel_axis} of an image of shape {array.shape} is not one of colours."
             )
         pixels = np.moveaxis(array, channel_axis, -1)
-        in_colour = pixels.shape[-1] in (3, 4) and channel is None
+        in_colour = pixels.shape[-1] in (3, 4) and channel is None and "channel_names" not in known
         names = known.pop("channel_names", COLOURS if in_colour else ("",) * pixels.shape[-1])
+        if not in_colour and len(names) != pixels.shape[-1]:
+            raise NucsegError(f"There are {len(names)} names for {pixels.shape[-1]} channels.")
 
         def select(channel: int | str | None, time: int) -> Image:
             about: dict[str, Any] = known | {"channel_names": tuple(names), "_select": select}
@@ -252,6 +254,12 @@ class Image:
             sections = tuple(replace(s, pixel_size=p) for s, p in zip(sections, sizes, strict=True))
         shared = sizes[0] if len(set(sizes)) == 1 else None
         return replace(self, sections=sections, pixel_size=shared)
+
+
+def read_now(pixels: Array) -> np.ndarray:
+    """In this thread: it may run within a dask task, which on a cluster must not start others."""
+    compute = getattr(pixels, "compute", None) if hasattr(pixels, "dask") else None
+    return np.asarray(compute(scheduler="synchronous") if compute else pixels)
 
 
 def named(name: str, names: Sequence[str]) -> int | None:

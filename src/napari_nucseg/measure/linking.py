@@ -48,24 +48,6 @@ def link(nuclei: pd.DataFrame, depths: list[float]) -> np.ndarray:
     return objects
 
 
-def objects_table(nuclei: pd.DataFrame, depths: list[float]) -> pd.DataFrame:
-    """A row for each 3-D object. Each section is a slab that reaches halfway to the next."""
-    thickness = np.abs(np.gradient(depths))[nuclei["plane"]]
-    volume = nuclei["area_um2"] * thickness
-    groups = nuclei.groupby("object")
-    volumes = volume.groupby(nuclei["object"]).sum()
-    table = pd.DataFrame(
-        {"first_plane": groups["plane"].min(), "last_plane": groups["plane"].max()}
-        | {
-            axis: (nuclei[axis] * volume).groupby(nuclei["object"]).sum() / volumes
-            for axis in ("depth_um", "y_um", "x_um")
-        }
-        | {"volume_um3": volumes, "largest_area_um2": groups["area_um2"].max()}
-    )
-    at_end = (table["first_plane"] == 0) | (table["last_plane"] == len(depths) - 1)
-    return table.assign(on_edge=groups["on_edge"].any() | at_end).reset_index()
-
-
 def _parts(areas: np.ndarray) -> np.ndarray:
     """For each section of a chain, the number of waists above it."""
     smaller_side = np.minimum(

@@ -1,14 +1,17 @@
 """The size, shape and contrast of one plane's nuclei, and the plane's NCR."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from . import shapes
+from .boundaries import perimeters
 from .flags import NO_TISSUE, SATURATED, TOO_SMALL, UNREADABLE, UNRESOLVED
+from .intensities import Channel, Pixels, channel_columns, rings
 from .scores import nuclear_to_cytoplasmic_ratio
 
 CLIPPED_SHARE = 0.025
@@ -27,7 +30,11 @@ class PlaneMeasures:
     """Columns of the two tables. Sizes end in `_um` and `_um2` or, uncalibrated, in `_px`."""
 
     nuclei: dict[str, np.ndarray]
-    summary: dict[str, Any]
+    summary: dict[str, float | str]
+    centres: np.ndarray
+    """Each nucleus's y and x in pixels."""
+    ring_pixels: np.ndarray
+    """How many each nucleus's ring has, by which the rings of a 3-D nucleus are averaged."""
 
 
 def length_unit(pixel_size: float | None) -> str:
@@ -52,6 +59,8 @@ def measure_plane(
     doubt: str = "",
     scores: Mapping[int, float] | None = None,
     corrected: Collection[int] = (),
+    channels: Iterable[Channel] = (),
+    ring_width: float = 0.0,
 ) -> PlaneMeasures:
     """Measure one plane.
 
@@ -67,11 +76,16 @@ def measure_plane(
         "tissue" or "frame", for the table.
     doubt
         A flag that the method has raised already.
+    channels, ring_width
+        What is measured inside each nucleus, and in a ring this wide: in µm, or else in pixels.
     """
     width = pixel_size or 1.0
     pixel_area = width * width * pixel_aspect
     length, square = length_unit(pixel_size), area_unit(pixel_size)
-    shape = shapes.object_shapes(labels, len(ids), pixel_aspect)
+    runs = shapes.row_runs(labels)
+    shape = shapes.run_shapes(runs, len(ids), pixel_aspect)
+    centres = shape.centroid * (width * pixel_aspect, width)
+    perimeter = perimeters(runs, len(ids), width * pixel_aspect, width)
     inside = shapes.inside_intensities(image, labels, shape)
     scale = nucleus_pixels / PAPER_DIAMETER
     around = shapes.ring_intensities(image, labels, shape, scale=scale, where=field & (labels == 0))
@@ -83,13 +97,18 @@ def measure_plane(
         above_noise = np.abs(inside.mean - around.mean) / around.sd
     nuclei = {
         "label": ids,
-        f"y_{length}": shape.centroid[:, 0] * width * pixel_aspect,
-        f"x_{length}": shape.centroid[:, 1] * width,
+        f"y_{length}": centres[:, 0],
+        f"x_{length}": centres[:, 1],
         f"area_{square}": area,
         f"diameter_{length}": diameter,
         "eccentricity": shape.eccentricity,
         "extent": shape.extent,
         "solidity": shapes.solidity(labels, shape),
+        f"perimeter_{length}": perimeter,
+        "circularity": np.minimum(4 * np.pi * area / perimeter**2, 1),
+        f"major_axis_{length}": shape.axes[:, 0] * width,
+        f"minor_axis_{length}": shape.axes[:, 1] * width,
+        f"nearest_neighbour_{length}": nearest_neighbours(centres),
         "mean_inside": inside.mean,
         "sd_inside": inside.sd,
         "mean_around": around.mean,
@@ -99,6 +118,11 @@ def measure_plane(
         "corrected": np.isin(ids, list(corrected)),
         "on_edge": ~whole,
     }
+    ring_pixels, channels = np.zeros(len(ids), int), iter(channels)
+    if first := next(channels, None):
+        ring = Pixels.of(rings(labels, field, ring_width / width, pixel_aspect), len(ids))
+        nuclei |= channel_columns(chain([first], channels), Pixels.of(labels, len(ids)), ring)
+        ring_pixels = ring.counts
     field_area = np.count_nonzero(field) * pixel_area
     ncr = nuclear_to_cytoplasmic_ratio(area.sum(), field_area)
     if not field_area or np.isnan(ncr):
@@ -114,7 +138,7 @@ def measure_plane(
     else:
         flag = ""
     density = len(ids) * 1e6 / field_area if not flag else np.nan
-    summary = {
+    summary: dict[str, float | str] = {
         "count": len(ids),
         "ncr": np.nan if flag else ncr,
         "flag": flag,
@@ -122,20 +146,34 @@ def measure_plane(
         f"density_per_{'megapixel' if pixel_size is None else 'mm2'}": density,
         f"field_area_{square}": field_area,
         f"nuclear_area_{square}": float(area.sum()),
+        "field_intensity": _mean_in(image, field),
         **_mean_and_sd(f"area_{square}", area[whole]),
         **_mean_and_sd(f"diameter_{length}", diameter[whole]),
         **_mean_and_sd("contrast", contrast[np.isfinite(contrast)]),
         "on_edge": int((~whole).sum()),
         "corrected": int(nuclei["corrected"].sum()),
     }
-    return PlaneMeasures(nuclei, summary)
+    return PlaneMeasures(nuclei, summary, shape.centroid, ring_pixels)
 
 
 def unreadable_plane(pixel_size: float | None) -> PlaneMeasures:
     """The row of a plane that could not be segmented: blank, and never a count of zero."""
     pixel = np.zeros((1, 1), np.int32)
     empty = measure_plane(pixel, pixel, np.zeros(0, np.uint32), pixel > 0, pixel_size=pixel_size)
-    return PlaneMeasures(empty.nuclei, dict.fromkeys(empty.summary, np.nan) | {"flag": UNREADABLE})
+    return replace(empty, summary={**dict.fromkeys(empty.summary, np.nan), "flag": UNREADABLE})
+
+
+def nearest_neighbours(centres: np.ndarray) -> np.ndarray:
+    """The distance from each point to the nearest other, or NaN if there is no other."""
+    if len(centres) < 2:
+        return np.full(len(centres), np.nan)
+    return KDTree(centres).query(centres, [2])[0][:, 0]
+
+
+def _mean_in(image: np.ndarray, field: np.ndarray) -> float:
+    usual = image.dtype in (np.uint8, np.uint16, np.float32)
+    pixels = np.ascontiguousarray(image, None if usual else np.float32)
+    return cv2.mean(pixels, field.view(np.uint8))[0] if field.any() else np.nan
 
 
 def _clipped_share(image: np.ndarray, around: np.ndarray, dark_nuclei: bool) -> float:

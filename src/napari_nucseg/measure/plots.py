@@ -16,11 +16,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LINE, MARK = "#2b8cde", "#e8820c"
-UNITS = {"um": "µm", "um2": "µm²"}
+POSITIVE, NEGATIVE = "#ff8c00", "#3d9be9"
+"""Told apart by the colour-blind too."""
+UNITS = {"um": "µm", "um2": "µm²", "um3": "µm³", "px": "px"}
+TIME_UNITS = {"s": 1, "min": 60, "h": 3600}
 MARKERS = "os^vD"
 NAME, NAME_POINTS = "#c86400", 6.5
 """The colour and size of the names of sections. They are read on white and on napari's grey."""
 DEPTH_PLOTS = {"ncr": "NCR", "count": "Count", "mean_area": "Area"}
+THIRD_IN_TIME = ("positive_share_3d", "positive_share", "mean_volume_um3")
 
 
 def plot_depth(axes: Sequence["Axes"], planes: pd.DataFrame) -> None:
@@ -30,10 +34,7 @@ def plot_depth(axes: Sequence["Axes"], planes: pd.DataFrame) -> None:
     for plot, (quantity, title) in zip(axes, DEPTH_PLOTS.items(), strict=True):
         name = column(planes, quantity)
         values = planes[name].astype(float).mask(flagged)
-        plot.plot(planes[depth], values, color=LINE, marker="o", markersize=3, linewidth=1)
-        plot.set_ylabel(_titled(title, name, quantity))
-        plot.set_ylim(0, 1.15 * values.max() if values.max() > 0 else 1)
-        plot.spines[["top", "right"]].set_visible(False)
+        _curve(plot, planes[depth], values, _titled(title, name, quantity))
     if flagged.any():
         where = planes.loc[flagged, depth]
         axes[0].plot(where, [0.9] * len(where), "x", color=MARK, label="flagged")[0].set_transform(
@@ -41,6 +42,68 @@ def plot_depth(axes: Sequence["Axes"], planes: pd.DataFrame) -> None:
         )
         axes[0].legend(frameon=False, loc="lower right", handletextpad=0)
     axes[-1].set_xlabel(_titled("Depth", depth, "depth"))
+
+
+def plot_time(axes: Sequence["Axes"], summary: pd.DataFrame, chosen: str | None = None) -> None:
+    """The count, the NCR and one more column against time, on three axes.
+
+    That is the mean of the nuclei's column `chosen`, else the positive share, else the size.
+    """
+    time, title = time_axis(summary)
+    known = [name for name in summary if summary[name].notna().any()]
+    wanted = [f"{chosen}_3d", chosen, f"mean_{chosen}", *THIRD_IN_TIME]
+    third = next((name for name in wanted if name in known), column(summary, "mean_area"))
+    curves = ["count_3d" if "count_3d" in summary else "count", "ncr", third]
+    for plot, name in zip(axes, curves, strict=True):
+        _curve(plot, time, summary[name].astype(float), spelled(name))
+    axes[-1].set_xlabel(title)
+    axes[-1].locator_params(axis="x", integer="time_s" not in summary)
+
+
+def time_axis(summary: pd.DataFrame) -> tuple[pd.Series, str]:
+    """Each row's time, in the largest unit of which the series has three, and the axis's title."""
+    if "time_s" not in summary:
+        return summary["time"], "Time point"
+    fitting = [unit for unit, size in TIME_UNITS.items() if summary["time_s"].max() >= 3 * size]
+    unit = fitting[-1] if fitting else "s"
+    return summary["time_s"] / TIME_UNITS[unit], f"Time ({unit})"
+
+
+def plot_histogram(
+    plot: "Axes",
+    values: np.ndarray,
+    name: str,
+    positive: np.ndarray | None,
+    limits: Sequence[float],
+) -> None:
+    """The positive nuclei in their colour, with a line at each limit.
+
+    The end bars also hold the few values beyond them, which would squeeze all others into one.
+    """
+    known = np.isfinite(values)
+    if known.any():
+        low, high = np.percentile(values[known], (0.2, 99.8))
+        bins = int(np.clip(2 * np.sqrt(known.sum()), 10, 60))
+        edges = np.histogram_bin_edges([low, high, *limits], bins)
+        shown = np.clip(values, edges[0], edges[-1])
+        plot.stairs(np.histogram(shown[known], edges)[0], edges, fill=True, color=NEGATIVE)
+        if positive is not None:
+            plot.stairs(np.histogram(shown[positive], edges)[0], edges, fill=True, color=POSITIVE)
+    for limit in limits:
+        plot.axvline(limit, color=POSITIVE, linewidth=1.5)
+    plot.set(xlabel=spelled(name), ylabel="Nuclei")
+    plot.locator_params(axis="y", integer=True, nbins=4)
+    plot.spines[["top", "right"]].set_visible(False)
+
+
+def spelled(name: str) -> str:
+    """A column's name for an axis: "Mean area (µm²)" for `mean_area_um2`."""
+    rest, _, unit = name.rpartition("_")
+    words = f"{rest} ({UNITS[unit]})" if rest and unit in UNITS else name
+    words = "NCR" if name == "ncr" else words.replace("_3d", " in 3-D").replace("_", " ")
+    # A name such as mCherry keeps its own capitals.
+    words = words[0].upper() + words[1:] if words.split()[0].islower() else words
+    return _plain(_shortened(words, 30))
 
 
 def plot_profile(plot: "Axes", profile: LineProfile) -> None:
@@ -89,6 +152,13 @@ def plot_series(
     axes[-1].set(xlabel=f"Distance from {start} (mm)", xlim=(-half, places.index[-1] + half))
     axes[0].legend(frameon=False, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
     _mark_empty(axes, places, half)
+
+
+def _curve(plot: "Axes", x: pd.Series, values: pd.Series, title: str) -> None:
+    plot.plot(x, values, color=LINE, marker="o", markersize=3, linewidth=1)
+    plot.set_ylabel(title)
+    plot.set_ylim(min(0, 1.15 * values.min()), 1.15 * values.max() if values.max() > 0 else 1)
+    plot.spines[["top", "right"]].set_visible(False)
 
 
 def _mark_empty(axes: Sequence["Axes"], places: pd.DataFrame, half: float) -> None:

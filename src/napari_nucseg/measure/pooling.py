@@ -5,7 +5,7 @@ import pandas as pd
 from .scores import nuclear_to_cytoplasmic_ratio
 
 ALL = "all"
-APART = ("folder", "settings", "field", "time", "channel")
+APART = ("folder", "settings", "field", "time", "channel", "depth_um", "depth_planes")
 
 
 def pooled_by_depth(planes: pd.DataFrame) -> pd.DataFrame:
@@ -17,7 +17,7 @@ def pooled_by_depth(planes: pd.DataFrame) -> pd.DataFrame:
     usable = planes[planes["flag"] == ""]
     if usable["folder"].nunique() > 1:
         usable = pd.concat([usable, usable.assign(folder=ALL)])
-    keys = [name for name in planes if name in APART or name.startswith("depth_")]
+    keys = [name for name in planes if name in APART]
     rows = []
     for unit in ("um2", "px"):
         if f"field_area_{unit}" in usable:

@@ -20,6 +20,8 @@ class Shapes(NamedTuple):
     eccentricity: np.ndarray
     """Of the second moments of whole pixels, as in MATLAB, rather than of their centres."""
     extent: np.ndarray
+    axes: np.ndarray
+    """Rows of the lengths of the ellipse with the same moments, in pixel widths, longer first."""
 
 
 class Intensities(NamedTuple):
@@ -58,12 +60,15 @@ def run_shapes(runs: np.ndarray, count: int, pixel_aspect: float = 1.0) -> Shape
     var_y, var_x = (yy - y * y + 1 / 12) * pixel_aspect**2, xx - x * x + 1 / 12
     gap = np.hypot(var_y - var_x, 2 * (xy - x * y) * pixel_aspect)
     box_area = (bbox[:, 2] - bbox[:, 0]) * (bbox[:, 3] - bbox[:, 1])
+    centres = var_y + var_x - (pixel_aspect**2 + 1) / 12
+    apart = np.hypot(var_y - var_x - (pixel_aspect**2 - 1) / 12, 2 * (xy - x * y) * pixel_aspect)
     return Shapes(
         area=area,
         centroid=np.column_stack([y, x]),
         bbox=bbox,
         eccentricity=np.sqrt(2 * gap / (var_y + var_x + gap)),
         extent=area / np.maximum(box_area, 1),
+        axes=np.sqrt(8 * np.maximum(np.column_stack([centres + apart, centres - apart]), 0)),
     )
 
 

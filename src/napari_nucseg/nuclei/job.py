@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..jobs import Job, Values
-from ..measure.settings import DepthSettings
+from ..measure.settings import DepthSettings, MeasureSettings, ReportSettings
 from .settings import NucleiSettings
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class NucleiJob(Job):
     kind = "nuclei"
     purpose = "Segment and measure the nuclei of stacks, folders of frames or saved analyses."
-    settings_classes = (NucleiSettings, DepthSettings)
+    settings_classes = (NucleiSettings, DepthSettings, MeasureSettings, ReportSettings)
     parts = ("channel", "scene", "time", "axes")
 
     def read_image(self, source: "Source") -> "Image":

@@ -1,25 +1,26 @@
-"""Measure the nuclei of a stack, a plane at a time. Widget, Python and command all come here."""
+"""Labels with their image, to be measured plane by plane. Widget, Python and command come here."""
 
-from collections.abc import Iterator, Mapping
+import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import NucsegError
-from ..image.colour import to_grey
 from ..image.image import Array, Image
 from ..image.masks import as_objects, object_dtype
+from ..jobs import Values
 from ..labels.analysis import Analysis
 from ..labels.method import PlaneLabels
 from ..labels.runs import Runs
 from ..labels.store import LabelStore
-from ..measure.morphometry import PlaneMeasures, measure_plane
 from ..measure.settings import DepthSettings
 from ..progress import Progress, unwatched
+from .assay import Assay, PlaneResult
 from .calibration import settings_for
 from .doubts import doubt
-from .method import NucleiMethod, plane_labels
+from .method import NucleiMethod
 from .model import NucleiModel
 from .pipeline import score_objects
 from .segment import as_image, check_dimensions
@@ -34,23 +35,16 @@ WITHOUT_IMAGE = {"dark_nuclei": False, "reflectance": False, "field": "frame", "
 
 
 @dataclass(frozen=True, eq=False)
-class PlaneResult:
-    """All that a result folder needs of one plane, small enough to send between machines."""
-
-    labels: Runs
-    measures: PlaneMeasures
-
-
-@dataclass(frozen=True, eq=False)
 class Labelled:
     """Labels, and the image and settings to measure them with."""
 
     store: LabelStore
     method: NucleiMethod
+    assay: Assay = dataclasses.field(default_factory=Assay)
 
     @classmethod
     def from_analysis(cls, analysis: Analysis[NucleiMethod]) -> "Labelled":
-        return cls(analysis.store.snapshot(), analysis.method)
+        return cls(analysis.store.snapshot(), analysis.method, Assay(analysis.measure))
 
     @classmethod
     def from_labels(
@@ -70,7 +64,8 @@ class Labelled:
         blank = Image(np.broadcast_to(np.float32(np.nan), labels.shape), depths=depths)
         settings = settings if image else settings.resolved().replace(**WITHOUT_IMAGE)
         method = NucleiMethod(image or blank, settings, model)
-        return cls(LabelStore(_Given(labels, method if image else None, scored)), method)
+        store = LabelStore(_Given(labels, method if image else None, scored))
+        return cls(store, method, Assay(own_channels=image is not None))
 
     @classmethod
     def from_arrays(
@@ -78,7 +73,7 @@ class Labelled:
         labels: Image | Array,
         image: Image | Array | None,
         channel_axis: int | None,
-        settings: Mapping[str, Any],
+        settings: Values,
         model: NucleiModel | None = None,
         *,
         scored: bool = True,
@@ -90,7 +85,8 @@ class Labelled:
         return cls.from_labels(given.data, stack, chosen, model, depths=given.depths, scored=scored)
 
     def result(self, z: int) -> PlaneResult:
-        return _measured(self.method, self.method.picture(z), plane_to_measure(self.store, z))
+        picture = self.method.picture(z)
+        return self.assay.plane(self.method, z, picture, plane_to_measure(self.store, z))
 
     def results(self, progress: Progress = unwatched) -> Iterator[PlaneResult]:
         for z in range(self.store.planes):
@@ -98,61 +94,10 @@ class Labelled:
             yield self.result(z)
 
     def measurements(self, depth: DepthSettings, progress: Progress = unwatched) -> "Measurements":
-        from ..measure.tables import tabulate  # pandas is slow to import.
-
-        measures = {z: result.measures for z, result in enumerate(self.results(progress))}
-        return tabulate(measures, depth, self.method.image.depths)
-
-
-def measure_nuclei(
-    image: Image | Array | None,
-    labels: Image | Array,
-    *,
-    model: NucleiModel | None = None,
-    channel_axis: int | None = None,
-    **settings: Any,
-) -> "Measurements":
-    """Measure any labels of an image, per nucleus and per plane.
-
-    Parameters
-    ----------
-    image
-        A YX or ZYX array, or an `Image`, whose calibration is then used. With `None`, the field is
-        the whole plane, there are no intensities, and the calibration is that of `labels`.
-    labels
-        Of the image's shape. Both are read a plane at a time.
-    model
-        For the ANN score; by default the shipped one.
-    channel_axis
-        The axis of a colour array that holds red, green and blue.
-    **settings
-        Those of `NucleiSettings` and `DepthSettings`, such as `pixel_size` and `z_step` in µm,
-        `surface` and `link`.
-
-    Returns
-    -------
-    measurements
-        The data frames `planes` and `nuclei` and, with `link=True`, `objects`. A plane whose NCR
-        cannot be trusted has none, and its `flag` says why.
-
-    Examples
-    --------
-    >>> from napari_nucseg.nuclei.simulate import simulate_stack
-    >>> stack, labels = simulate_stack(planes=2, size=256)
-    >>> measure_nuclei(stack, labels, pixel_size=0.75, z_step=4).planes["depth_um"].tolist()
-    [0.0, 4.0]
-    """
-    depth = {name: settings.pop(name) for name in DepthSettings.descriptions() if name in settings}
-    labelled = Labelled.from_arrays(labels, image, channel_axis, settings, model)
-    return labelled.measurements(DepthSettings(**depth))
-
-
-def segment_and_measure(method: NucleiMethod, z: int) -> PlaneResult:
-    """Plane `z` from start to end, read once and kept in no cache."""
-    picture = method.picture(z)
-    return _measured(
-        method, picture, plane_labels(picture, method.segmented(picture), z, method.shape)
-    )
+        self.assay.check(self.method, depth)
+        results = dict(enumerate(self.results(progress)))
+        tally = self.assay.tally(self.method, depth, results, progress)
+        return self.assay.tables(self.method, tally)
 
 
 def plane_to_measure(store: LabelStore, z: int) -> PlaneLabels:
@@ -174,35 +119,6 @@ def plane_to_measure(store: LabelStore, z: int) -> PlaneLabels:
     return corrections.apply(found, instances=True)
 
 
-def _measured(method: NucleiMethod, picture: np.ndarray, plane: PlaneLabels) -> PlaneResult:
-    settings = method.complete_settings
-    values = plane.labels.values
-    ids = np.unique(values[values != 0])
-    numbers = np.where(values != 0, np.searchsorted(ids, values) + 1, 0).astype(np.int32)
-    labels = plane.labels.with_values(numbers).decode()
-    scores = dict(plane.scores)
-    if plane.corrected:
-        drawn = score_objects(picture, plane.labels.decode(), settings, method.model)
-        scores |= {label: drawn[label] for label in plane.corrected}
-    # Once most of the nuclei are the user's own, the method's doubt is not about them.
-    flag = plane.flag if 2 * len(plane.corrected) <= len(ids) else ""
-    measures = measure_plane(
-        picture if picture.ndim == 2 else to_grey(picture),
-        labels,
-        ids,
-        plane.field.decode(),
-        pixel_size=settings.pixel_size,
-        pixel_aspect=settings.pixel_aspect,
-        nucleus_pixels=settings.nucleus_pixels,
-        dark_nuclei=bool(settings.dark_nuclei),
-        kind_of_field=str(settings.field),
-        doubt=flag,
-        scores=scores,
-        corrected=plane.corrected,
-    )
-    return PlaneResult(plane.labels, measures)
-
-
 def check_shapes(labels: Array | LabelStore, other: Array, name: str) -> None:
     check_dimensions(labels.shape)
     if labels.shape != other.shape:
@@ -214,7 +130,7 @@ def check_shapes(labels: Array | LabelStore, other: Array, name: str) -> None:
 class _Given:
     """Existing labels as a `Method`, with the field and ANN scores of their image."""
 
-    instances = True
+    instances, linked = True, False
 
     def __init__(self, labels: Array, method: NucleiMethod | None, scored: bool) -> None:
         self._labels, self._method, self._scored = labels, method, scored

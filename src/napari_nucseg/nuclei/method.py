@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..image.image import Array, Image
+from ..image.image import Array, Image, read_now
 from ..labels.ids import id_dtype, stack_ids
 from ..labels.memo import Memo
 from ..labels.method import PlaneLabels
@@ -91,11 +91,11 @@ class NucleiMethod:
 
     def plane(self, z: int, window: Any = ...) -> np.ndarray:
         """Plane `z` in grey."""
-        return _read(self.image.plane(z)[window])
+        return read_now(self.image.plane(z)[window])
 
     def picture(self, z: int) -> np.ndarray:
         """Plane `z`, in colour if the image is."""
-        return _read(self._lazy_picture(z))
+        return read_now(self._lazy_picture(z))
 
     def segmented(self, picture: np.ndarray, previous: Segmentation | None = None) -> Segmentation:
         """The steps to the nuclei of one of this stack's pictures. Nothing is cached."""
@@ -187,9 +187,3 @@ def plane_labels(
     flag = doubt(picture, found.settings, lambda: found.scores[1:]) if scores else ""
     field, details = Runs.encode(found.field), {"field": found.settings.field}
     return PlaneLabels(local.with_values(ids), field, scores, flag=flag, details=details)
-
-
-def _read(pixels: Any) -> np.ndarray:
-    # This may run within a dask task, which on a cluster must not start others.
-    lazy = hasattr(pixels, "dask")
-    return np.asarray(pixels.compute(scheduler="synchronous") if lazy else pixels)

@@ -11,19 +11,21 @@ import pandas as pd
 from ..errors import NucsegError
 from ..files.text import printable
 from ..image.image import Image
-from ..jobs import Note, Result, Values
+from ..image.regions import regions_file
+from ..jobs import Note, Result, Value, Values
 from ..labels.analysis import Analysis
-from ..labels.runs import Runs
-from ..measure.morphometry import unreadable_plane
+from ..labels.checksums import file_checksum
 from ..measure.pooling import pooled_by_depth
-from ..measure.settings import DepthSettings
+from ..measure.settings import DepthSettings, MeasureSettings, ReportSettings
+from ..measure.summary import summarise
 from ..models.model import Model
+from .assay import Assay, PlaneResult
 from .calibration import CALIBRATION, settings_from
-from .measuring import Labelled, PlaneResult, segment_and_measure
+from .measuring import Labelled
 from .method import NucleiMethod, overrule
 from .model import NucleiModel
-from .results import inferred_settings, write_results
-from .settings import INFERRED
+from .results import StackResult, inferred_settings, write_results
+from .settings import INFERRED, NucleiSettings
 
 DEPTH = tuple(DepthSettings.descriptions())
 
@@ -34,18 +36,23 @@ class NucleiReporter:
 
     table: ClassVar[str] = "planes.csv"
     summary: ClassVar[str] = "summary"
-    own_settings: ClassVar[tuple[str, ...]] = (*CALIBRATION, *DEPTH)
+    own_settings: ClassVar[tuple[str, ...]] = (*CALIBRATION, *DEPTH, *ReportSettings.descriptions())
     inferable: ClassVar[tuple[str, ...]] = INFERRED
 
     method: NucleiMethod
     depth: DepthSettings
+    assay: Assay
+    """Without regions, which are read only where the results are written."""
+    extras: ReportSettings
     saved: Labelled | None = None
     """The labels of an analysis, with their corrections."""
 
     @classmethod
     def for_image(cls, image: Image, stored: Values, given: Values, model: Model | None) -> Self:
         settings, depth = settings_from(image, stored, given)
-        return cls(NucleiMethod(image, settings, cast(NucleiModel | None, model)), depth)
+        method = NucleiMethod(image, settings, cast(NucleiModel | None, model)).with_depth(depth)
+        assay = Assay(MeasureSettings().overruled(stored).overruled(given))
+        return cls(method, depth, assay, _extras(stored, given))
 
     @classmethod
     def for_analysis(
@@ -57,26 +64,46 @@ class NucleiReporter:
         unset -= {"z_step"} if method.image.depths else set()
         unset |= set() if method.settings.pixel_size else {"pixel_size"}
         changes = {name: stored[name] for name in unset if name in stored} | dict(given)
-        depth = analysis.depth.replace(**{n: changes.pop(n) for n in DEPTH if n in changes})
-        overrule(analysis, changes, cast(NucleiModel | None, model))
-        return cls(analysis.method, depth, Labelled.from_analysis(analysis))
+        overrule(analysis, NucleiSettings.among(changes), cast(NucleiModel | None, model))
+        analysis.depth = analysis.depth.replace(**DepthSettings.among(changes))
+        if analysis.measure == MeasureSettings():
+            analysis.measure = analysis.measure.overruled(stored)
+        analysis.measure = analysis.measure.overruled(given)
+        saved = Labelled.from_analysis(analysis)
+        return cls(analysis.method, analysis.depth, saved.assay, _extras(stored, given), saved)
 
     @property
     def settings(self) -> Values:
-        return self.method.settings.to_dict() | self.depth.to_dict()
+        # Left out while unset, so that results from before there were such settings still stand.
+        more = self.assay.settings.to_dict() | self.extras.to_dict() | {"regions": self._regions()}
+        more = {
+            name: value for name, value in more.items() if value is not None and value is not False
+        }
+        return self.method.settings.to_dict() | self.depth.to_dict() | more
 
     def inferred(self) -> Values:
         return inferred_settings(self.method)
 
     def report(self, z: int) -> PlaneResult:
-        return self.saved.result(z) if self.saved else segment_and_measure(self.method, z)
+        if self.saved:
+            return self.saved.result(z)
+        picture = self.method.picture(z)  # Read once, and kept in no cache.
+        return self.assay.plane(self.method, z, picture, self.method.labels_of(picture, z))
 
     def failed(self, z: int, error: NucsegError) -> PlaneResult:
-        nothing = Runs.full(self.method.shape[-2:], self.method.dtype.type(0))
-        return PlaneResult(nothing, unreadable_plane(self.method.settings.pixel_size))
+        return PlaneResult.unreadable(self.method)
 
     def write(self, folder: Path, planes: Iterable[PlaneResult]) -> None:
-        write_results(folder, planes, self.method, self.depth)
+        assay = self.assay.in_regions(self.extras.regions, self.method.image)
+        write_results(folder, [StackResult.of(planes, self.method, self.depth, assay)], self.extras)
+
+    def _regions(self) -> Value:
+        """A checksum of their file, so that regions that were drawn again are measured again."""
+        if self.extras.regions is None:
+            return None
+        path = regions_file(Path(self.extras.regions), self.method.image)
+        files = sorted(each for each in [path, *path.rglob("*")] if each.is_file())
+        return " ".join(file_checksum(each)[:12] for each in files)
 
     @classmethod
     def summarise(cls, results: Sequence[Result], note: Note) -> dict[str, pd.DataFrame]:
@@ -85,9 +112,19 @@ class NucleiReporter:
         # The nuclei may well be in another channel of another file. Its folder may have moved.
         channels = {(r.source.path.name, r.source.channel or 0) for r in results}
         parts += ["channel"] * (len(channels) > len({name for name, _ in channels}))
-        planes = pd.concat([_planes(result, parts) for result in results], ignore_index=True)
+        tables = [(_about(result, parts), _planes(result)) for result in results]
+        planes = pd.concat([_beside(*pair) for pair in tables], ignore_index=True)
+        stacks = pd.DataFrame([about | _first(own) | summarise(own) for about, own in tables])
         _note_fields(planes, note)
-        return {cls.summary: planes, f"{cls.summary}_by_depth": pooled_by_depth(planes)}
+        return {
+            cls.summary: planes,
+            f"{cls.summary}_by_depth": pooled_by_depth(planes),
+            f"{cls.summary}_by_stack": stacks,
+        }
+
+
+def _extras(stored: Values, given: Values) -> ReportSettings:
+    return ReportSettings.from_dict(ReportSettings.among({**stored, **given}))
 
 
 def _note_fields(planes: pd.DataFrame, note: Note) -> None:
@@ -104,13 +141,26 @@ def _note_fields(planes: pd.DataFrame, note: Note) -> None:
         )
 
 
-def _planes(result: Result, parts: list[str]) -> pd.DataFrame:
+def _planes(result: Result) -> pd.DataFrame:
     table = pd.read_csv(io.StringIO(result.table), dtype={"flag": "str"}).fillna({"flag": ""})
-    about = {
+    return table.drop(columns="time", errors="ignore")
+
+
+def _about(result: Result, parts: list[str]) -> dict[str, Value]:
+    return {
         "name": result.name,
         "folder": printable(result.source.path.parent),
         "settings": result.settings,
         "hand_corrected": result.corrected,
         **{part: getattr(result.source, part) or 0 for part in parts},
     }
+
+
+def _beside(about: Values, table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(about, index=table.index), table], axis=1)
+
+
+def _first(planes: pd.DataFrame) -> dict[str, Value]:
+    """What all the planes of a stack share."""
+    shared = planes.filter(["time_s", "field"]).dropna()
+    return {name: shared[name].iloc[0] for name in shared if len(shared)}

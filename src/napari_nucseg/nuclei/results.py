@@ -1,72 +1,203 @@
-"""The files that report the nuclei of one stack."""
+"""The files that report the nuclei of one stack, or of a time series."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ..files.pictures import BLUE, RED, Scale, write_depth_plot, write_overlay
+from ..files.pictures import BLUE, RED, Scale, write_depth_plot, write_figure, write_overlay
 from ..files.provenance import provenance_table
 from ..files.settings import SETTINGS_SUFFIX, save_settings
-from ..files.tables import open_workbook, write_csv, write_workbook
+from ..files.tables import write_csv, write_workbook
 from ..image.label_files import Spacing, write_labels
+from ..image.outlines import IMAGEJ_SUFFIX, QUPATH_SUFFIX
+from ..image.outlines.files import write_outlines
 from ..image.pairs import LABELS_FILE
 from ..jobs import Value
-from ..measure.morphometry import PlaneMeasures
-from ..measure.settings import DepthSettings
-from ..measure.tables import Measurements, check_linkable, nuclei_table, tabulate
-from ..progress import Progress
-from .measuring import Labelled, PlaneResult, plane_to_measure
+from ..labels.runs import Runs
+from ..measure.settings import DepthSettings, ReportSettings
+from ..measure.tables import Measurements, column
+from ..progress import Progress, unwatched
+from .assay import Assay, PlaneResult
+from .measuring import Labelled, plane_to_measure
 from .method import NucleiMethod
+
+
+@dataclass(frozen=True, eq=False)
+class StackResult:
+    """A stack's labels with the tables that match them, and all that made both."""
+
+    method: NucleiMethod
+    depth: DepthSettings
+    assay: Assay
+    labels: list[Runs]
+    measurements: Measurements
+
+    @classmethod
+    def of(
+        cls,
+        results: Iterable[PlaneResult],
+        method: NucleiMethod,
+        depth: DepthSettings,
+        assay: Assay,
+        progress: Progress = unwatched,
+    ) -> Self:
+        """From the results of all planes, in order."""
+        assay.check(method, depth)
+        planes = dict(enumerate(results))
+        measurements = assay.tables(method, assay.tally(method, depth, planes, progress))
+        return cls(method, depth, assay, [plane.labels for plane in planes.values()], measurements)
+
+    @classmethod
+    def measured(cls, labelled: Labelled, depth: DepthSettings, progress: Progress) -> Self:
+        return cls.of(labelled.results(progress), labelled.method, depth, labelled.assay, progress)
+
+    def renumbered(self) -> Self:
+        """With ids from 1 and without gaps, in 16 bits if they fit. A 3-D nucleus has one."""
+        nuclei, objects = self.measurements.nuclei, self.measurements.objects
+        ids, new = np.unique(_identities(nuclei), return_inverse=True)
+        new = (new + 1).astype(np.promote_types(np.min_scalar_type(len(ids)), np.uint16))
+        labels, old = [], nuclei["label"].to_numpy()
+        firsts = np.searchsorted(nuclei["plane"], range(len(self.labels) + 1))
+        for runs, first, stop in zip(self.labels, firsts, firsts[1:], strict=False):
+            rows = np.searchsorted(old[first:stop], runs.values) + 1
+            own = np.insert(new[first:stop], 0, 0)
+            labels.append(runs.with_values(own[np.where(runs.values != 0, rows, 0)]))
+        found = replace(self.measurements, nuclei=nuclei.assign(label=new.astype(int)))
+        if objects is not None:
+            found = replace(
+                found,
+                nuclei=found.nuclei.assign(object=new.astype(int)),
+                objects=objects.assign(object=np.arange(1, len(ids) + 1)),
+            )
+        return replace(self, labels=labels, measurements=found)
+
+    def write(self, folder: Path, report: ReportSettings, progress: Progress = unwatched) -> None:
+        """Labels, tables, plot and settings, and the outlines that `report` asks for.
+
+        Each file is whole or absent. For a folder that is, call this inside `atomic(folder)`.
+        """
+        method = self.method
+        self.write_labels(folder / LABELS_FILE, progress)
+        write_tables(self.measurements, self.provenance(), folder)
+        write_depth_plot(self.measurements.planes, folder / "depth.png")
+        chosen = method.settings, self.depth, self.assay.settings
+        settings = folder / f"settings{SETTINGS_SUFFIX}"
+        save_settings(settings, *chosen, model=method.model, image=method.image)
+        if report.imagej:
+            self.write_outlines(folder / f"nuclei_rois{IMAGEJ_SUFFIX}", progress)
+        if report.qupath:
+            self.write_outlines(folder / f"nuclei{QUPATH_SUFFIX}", progress)
+
+    def write_labels(self, path: Path, progress: Progress) -> None:
+        dtype = np.result_type(*{runs.values.dtype for runs in self.labels})
+        planes = (plane.astype(dtype, copy=False) for plane in self._planes(progress))
+        write_labels(path, planes, self.method.shape, dtype, spacing_of(self.method, self.depth))
+
+    def write_outlines(self, path: Path, progress: Progress) -> None:
+        """Each slice has its own measurements and, ending in `_3d`, those of its 3-D nucleus."""
+        image, table, objects = (
+            self.method.image,
+            self.measurements.nuclei,
+            self.measurements.objects,
+        )
+        if objects is not None:
+            shared = [name for name in ("time", "time_s", "region", "positive") if name in table]
+            solid = objects.drop(columns=shared)
+            table = table.merge(solid, "left", on="object", suffixes=("", "_3d"))
+        time = image.time if image.time_points > 1 else None
+        write_outlines(path, self._planes(progress), stack=image.planes > 1, table=table, time=time)
+
+    def provenance(self) -> pd.DataFrame:
+        """All that made the numbers: image, parameters, model and versions."""
+        method, assay = self.method, self.assay
+        settings, source = method.complete_settings, method.image.source
+        parts = vars(source) if source else {}
+        rows = {
+            "image": method.image.name,
+            **{name: part for name, part in parts.items() if name != "path" and part is not None},
+            "lengths": "µm" if settings.pixel_size else "pixels: the pixel size is unknown",
+            **settings.resolved().to_dict(),
+            **self.depth.to_dict(),
+            **assay.settings.to_dict() | {"ring_width": assay.ring_width(method)},
+            "inferred": " ".join(inferred_settings(method)),
+        }
+        return provenance_table(rows, method.model_in_use)
+
+    def _planes(self, progress: Progress) -> Iterator[np.ndarray]:
+        for z, runs in enumerate(self.labels):
+            progress(z, len(self.labels))
+            yield runs.decode()
+
+
+def _identities(nuclei: pd.DataFrame) -> np.ndarray:
+    """For each slice, a number that only those of the same nucleus share.
+
+    An id that comes again at the same place is one of a 3-D nucleus. Elsewhere it is another
+    nucleus's, as programs that work plane by plane number each from 1.
+    """
+    if "object" in nuclei:
+        return nuclei["object"].to_numpy()
+    y, x, width = (nuclei[column(nuclei, name)] for name in ("y", "x", "diameter"))
+    y0, x0, width0 = (own.groupby(nuclei["label"]).shift() for own in (y, x, width))
+    begins = ~(2 * np.hypot(y - y0, x - x0) <= width + width0)
+    return begins.cumsum().where(begins).groupby(nuclei["label"]).ffill().to_numpy()
 
 
 def write_results(
     folder: Path,
-    results: Iterable[PlaneResult],
-    method: NucleiMethod,
-    depth: DepthSettings,
+    stacks: Iterable[StackResult],
+    report: ReportSettings,
+    progress: Progress = unwatched,
     *,
-    dtype: np.dtype | None = None,
+    series: bool = False,
 ) -> Measurements:
-    """Write labels, tables, plot and settings, from the planes' results in order.
-
-    Each file is whole or absent. For a folder that is, call this inside `atomic(folder)`.
-    """
-    image, measures = method.image, dict[int, PlaneMeasures]()
-    depths, unit = depth.depths(image.planes, image.depths)
-    if depth.link:
-        check_linkable(method.settings.pixel_size is not None, unit, image.planes)
-    sheets = ["planes", "nuclei", *["objects"] * depth.link, "settings"]
-
-    def planes() -> Iterator[np.ndarray]:
-        for z, result in enumerate(results):
-            measures[z] = result.measures
-            # The slowest part of writing, so done while other planes are being segmented.
-            if not depth.link:
-                book.append("nuclei", nuclei_table({z: result.measures}, depths, unit))
-            yield result.labels.decode()
-
-    with open_workbook(folder / "report.xlsx", sheets) as book:
-        spacing = spacing_of(method, depth)
-        write_labels(folder / LABELS_FILE, planes(), method.shape, dtype or method.dtype, spacing)
-        measurements = tabulate(measures, depth, image.depths)
-        for name, table in measurements.tables.items():
-            write_csv(table, folder / f"{name}.csv")
-            if name != "nuclei" or depth.link:
-                book.append(name, table)
-        book.append("settings", provenance(method, depth))
-    write_depth_plot(measurements.planes, folder / "depth.png")
-    settings = folder / f"settings{SETTINGS_SUFFIX}"
-    save_settings(settings, method.settings, depth, model=method.model, image=image)
-    write_csv(provenance(method, depth), folder / "provenance.csv", encoding="utf-8-sig")
+    """A folder of results. A `series` has one for each time point, beside the tables of all."""
+    parts = []
+    for stack in stacks:
+        stack, image = stack.renumbered() if report.renumber else stack, stack.method.image
+        own = folder / f"time_{image.time:0{len(str(image.time_points - 1))}}" if series else folder
+        own.mkdir(exist_ok=True)
+        stack.write(own, report, progress)
+        parts.append(stack.measurements)
+    measurements = Measurements.joined(parts)
+    if series:
+        write_tables(measurements, stack.provenance(), folder)
+        write_time_plot(measurements.summary, folder / "time.png")
     return measurements
 
 
-def write_report(
-    measurements: Measurements, method: NucleiMethod, depth: DepthSettings, path: Path
-) -> None:
-    write_workbook(measurements.tables | {"settings": provenance(method, depth)}, path)
+def write_tables(measurements: Measurements, provenance: pd.DataFrame, folder: Path) -> None:
+    for name, table in measurements.tables.items():
+        write_table(table, folder / f"{name}.csv")
+    write_csv(provenance, folder / "provenance.csv", encoding="utf-8-sig")
+    write_report(measurements, provenance, folder / "report.xlsx")
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """As CSV. Excel needs to be told of UTF-8, if the names of channels or regions use it."""
+    names = [*table.columns, *(table["region"].dropna().unique() if "region" in table else ())]
+    write_csv(table, path, encoding="utf-8" if "".join(map(str, names)).isascii() else "utf-8-sig")
+
+
+def write_report(measurements: Measurements, provenance: pd.DataFrame, path: Path) -> None:
+    write_workbook(measurements.tables | {"settings": provenance}, path)
+
+
+def write_time_plot(summary: pd.DataFrame, path: Path) -> None:
+    """In the format of the path's suffix."""
+    from matplotlib.figure import Figure  # Slow to import.
+
+    from ..measure.plots import plot_time
+
+    def draw(figure: Figure) -> None:
+        figure.subplots_adjust(left=0.18, right=0.96, bottom=0.09, top=0.97, hspace=0.15)
+        plot_time(figure.subplots(3, sharex=True), summary)
+
+    write_figure(draw, (5, 6), path)
 
 
 def write_overlays(labelled: Labelled, folder: Path, progress: Progress) -> None:
@@ -87,22 +218,7 @@ def spacing_of(method: NucleiMethod, depth: DepthSettings) -> Spacing:
     return Spacing(settings.pixel_size, settings.pixel_aspect, known, origin=method.image.origin)
 
 
-def inferred_settings(method: NucleiMethod) -> dict[str, Value]:
+def inferred_settings(method: NucleiMethod) -> Mapping[str, Value]:
     """The values that were worked out from the stack, since nothing set them."""
     chosen, complete = method.settings.to_dict(), method.complete_settings.to_dict()
     return {name: value for name, value in complete.items() if value != chosen[name]}
-
-
-def provenance(method: NucleiMethod, depth: DepthSettings) -> pd.DataFrame:
-    """All that made the numbers: image, parameters, model and versions."""
-    settings, source = method.complete_settings, method.image.source
-    parts = vars(source) if source else {}
-    rows = {
-        "image": method.image.name,
-        **{name: part for name, part in parts.items() if name != "path" and part is not None},
-        "lengths": "µm" if settings.pixel_size else "pixels: the pixel size is unknown",
-        **settings.resolved().to_dict(),
-        **depth.to_dict(),
-        "inferred": " ".join(inferred_settings(method)),
-    }
-    return provenance_table(rows, method.model_in_use)

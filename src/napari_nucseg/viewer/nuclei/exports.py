@@ -8,7 +8,7 @@ from ...atomic import new_folder
 from ...files.pictures import write_depth_plot
 from ...files.tables import write_csv
 from ...image.label_files import TIFF_SUFFIX, ZARR_SUFFIX, write_labels
-from ...measure.settings import DepthSettings
+from ...measure.settings import DepthSettings, ReportSettings
 from ...nuclei import results
 from ...nuclei.measuring import Labelled
 from ...progress import Progress
@@ -23,7 +23,8 @@ class Export:
 
 
 def _workbook(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
-    results.write_report(labelled.measurements(depth, progress), labelled.method, depth, path)
+    stack = results.StackResult.measured(labelled, depth, progress)
+    results.write_report(stack.measurements, stack.provenance(), path)
 
 
 def _planes(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
@@ -50,8 +51,8 @@ def _labels(labelled: Labelled, depth: DepthSettings, path: Path, progress: Prog
 
 def _everything(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
     with new_folder(path) as folder:
-        planes, dtype = labelled.results(progress), labelled.store.dtype
-        results.write_results(folder, planes, labelled.method, depth, dtype=dtype)
+        stack = results.StackResult.measured(labelled, depth, progress)
+        results.write_results(folder, [stack], ReportSettings())
 
 
 EXPORTS = {

@@ -18,7 +18,7 @@ from ...errors import NucsegError
 from ...measure.plots import MARK, plot_depth
 from ...measure.settings import DepthSettings
 from ...measure.tables import column as column_of
-from ...measure.tables import planes_table, tabulate
+from ...measure.tables import planes_table
 from ..images import suggested_path
 from ..live.live_layer import go_to_plane, plane_in_view
 from ..widgets.canvas import Canvas
@@ -171,10 +171,6 @@ class MeasureWidget(Panel):
                 plot.axvline(depths[z], color=MARK, linewidth=1)
 
         self.plot.plot(draw if measures else None)
-        if self.depth.link and len(measures) == image.planes:
-            objects = tabulate(measures, self.depth, image.depths).objects
-            assert objects is not None
-            self.status.value += f" Linked in 3-D: {len(objects)} nuclei."
 
     def _on_source(self) -> None:
         self._watch(self.source.layer.value)

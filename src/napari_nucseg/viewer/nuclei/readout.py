@@ -7,6 +7,7 @@ from magicgui.widgets import Container
 
 from ...errors import NucsegError
 from ...measure.flags import REASONS
+from ...nuclei.assay import NO_CHANNELS
 from ...nuclei.measuring import Labelled
 from ..live.analysis_layer import AnalysisLayer
 from ..widgets.forms import note
@@ -41,7 +42,7 @@ class Readout(Container):
             self.say(f"Plane {z}: segmenting…")
         elif about != self._about:
             self.say(f"Plane {z}: measuring…")
-            self._about, labelled = about, Labelled(store, link.analysis.method)
+            self._about, labelled = about, Labelled(store, link.analysis.method, NO_CHANNELS)
             name = _plane_name(link)
             self._measuring.run(
                 lambda: _describe(name, labelled.result(z).measures.summary), self._show
