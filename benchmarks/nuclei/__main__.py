@@ -1,6 +1,6 @@
 """Accuracy and speed of the nuclei methods, as Markdown tables.
 
-    python -m benchmarks.nuclei [labs] [confocal] [robustness] [stages] [speed] [mosaic]
+    python -m benchmarks.nuclei [SECTION ...]
 
 No model that is scored here has learned from an image that it is scored on.
 """
@@ -10,12 +10,13 @@ from collections.abc import Iterable, Sequence
 
 import cv2
 
-from . import confocal, other_labs, robustness, speed
+from . import confocal, other_labs, review, robustness, speed
 
 SECTIONS = {
     "labs": [other_labs.nothing_set, other_labs.left_out, other_labs.user_training],
     "confocal": confocal.TABLES,
     "robustness": robustness.TABLES,
+    "review": review.TABLES,
     "stages": [other_labs.stages],
     "speed": [speed.speed, speed.first_plane],
     "mosaic": [speed.mosaic],

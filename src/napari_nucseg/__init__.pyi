@@ -13,6 +13,7 @@ from .image.section_reading import read_sections as read_sections
 from .nuclei.evaluation import evaluate as evaluate
 from .nuclei.measure import measure_nuclei as measure_nuclei
 from .nuclei.model import NucleiModel as NucleiModel
+from .nuclei.review.table import doubtful_nuclei as doubtful_nuclei
 from .nuclei.segment import segment_nuclei as segment_nuclei
 from .nuclei.settings import NucleiSettings as NucleiSettings
 from .nuclei.training import train_nuclei as train_nuclei

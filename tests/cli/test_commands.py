@@ -181,8 +181,18 @@ def test_training_takes_the_images_calibration(trained_on, listed):
     with pytest.raises(NucsegError, match="Stopped"):
         train_nuclei([image] if listed else image, np.eye(40, dtype=int))
     assert (trained_on[0].pixel_size, trained_on[0].pixel_aspect) == (0.5, 2)
-    with pytest.raises(NucsegError, match="image and coarse differ in pixel size"):
-        train_nuclei([image, Image(np.eye(40), 1.0, name="coarse")], [np.eye(40, dtype=int)] * 2)
+
+
+def test_each_training_image_keeps_its_own_calibration(monkeypatch):
+    sizes, complete = [], training.complete
+    monkeypatch.setattr(
+        training,
+        "complete",
+        lambda given, *rest: sizes.append(given.pixel_size) or complete(given, *rest),
+    )
+    with pytest.raises(NucsegError, match="Too few labels"):
+        train_nuclei([Image(np.eye(40), 0.5), Image(np.eye(40), 1.0)], [np.eye(40, dtype=int)] * 2)
+    assert sizes == [0.5, 1.0]
 
 
 @pytest.mark.parametrize("labels", ["out/a --image a.tif", "a.nucseg"])

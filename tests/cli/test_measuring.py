@@ -105,7 +105,10 @@ def test_a_batch_takes_each_images_regions_and_notices_when_they_change(labels, 
     (tmp_path / "sides.geojson").rename("drawn/a.geojson")
     words = "nuclei", "a.ome.tif", "--out", "out", "--regions", "drawn", *QUICK, *RULE
     assert run(*words).exit_code == 0
-    regions, stacks = pd.read_csv("out/a_channel0/regions.csv"), pd.read_csv("out/summary_by_stack.csv")
+    regions, stacks = (
+        pd.read_csv("out/a_channel0/regions.csv"),
+        pd.read_csv("out/summary_by_stack.csv"),
+    )
     assert regions["region"].tolist() == ["left", "right"]
     assert regions["count"].sum() == stacks["count"][0] > 10
     assert 0.2 < stacks["positive_share"][0] < 0.8

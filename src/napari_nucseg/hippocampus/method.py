@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..errors import NucsegError
 from ..image.image import Image
 from ..labels.memo import Memo
 from ..labels.method import MEASURING, PlaneLabels
 from ..labels.runs import Runs
+from ..labels.store import LabelStore
 from ..models.training import Training
 from ..progress import Progress
 from .guide import Guide, localization_from_dict, localization_to_dict
@@ -125,9 +127,12 @@ class SectionMethod:
             Runs.encode(np.pad(labels.decode(), padding)), Runs.encode(field), details=details
         )
 
-    def train(self, reviewed: Mapping[int, PlaneLabels]) -> Training[HippocampusModel]:
+    def train(self, store: LabelStore, progress: Progress) -> Training[HippocampusModel]:
         from .training import train_hippocampus
 
+        reviewed = {z: store.plane(z) for z in store.corrections if store.reviewed(z)}
+        if not reviewed:
+            raise NucsegError("Correct a few sections and mark them as reviewed first.")
         images = [self.image.section(z) for z in reviewed]
         labels = (
             unpadded(plane.labels.decode(), image)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -10,7 +10,11 @@ from ..image.image import Image
 from ..models.model import Model
 from ..models.training import Training
 from ..parameters import Parameters
+from ..progress import Progress
 from .runs import Runs
+
+if TYPE_CHECKING:
+    from .store import LabelStore
 
 GUIDES = "guides"
 """The key in stored settings for what the user has decided plane by plane, by `str(z)`."""
@@ -95,7 +99,8 @@ class StorableMethod(Method, Protocol):
     def with_image(self, image: Image) -> Self:
         """The same choices on these pixels. It remembers nothing that was computed."""
 
-    def train(self, reviewed: Mapping[int, PlaneLabels]) -> Training[Model]: ...
+    def train(self, store: "LabelStore[Self]", progress: Progress) -> Training[Model]:
+        """A model that has learned from the corrections in a snapshot of this method's store."""
 
     def stored_settings(self) -> dict[str, Any]:
         """All that decides the labels besides the image and the model, as JSON holds it."""

@@ -56,3 +56,16 @@ def check_network(
         raise NucsegError("The model's network is damaged.") from error
     if not isinstance(result, np.ndarray) or (result.shape, result.dtype) != (output, np.float32):
         raise NucsegError("The model's network was made for another job.")
+
+
+@functools.lru_cache(maxsize=8)
+def with_outputs(network: bytes, tensors: tuple[str, ...]) -> bytes:
+    """The network, giving after its own outputs those of these inner tensors that it has."""
+
+    def field(number: int, content: bytes) -> bytes:
+        assert len(content) < 128, "A longer length takes more than one byte."
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    # Protobuf merges messages that follow one another. This one is model.graph.output.name.
+    names = (name.encode() for name in tensors)
+    return network + b"".join(field(7, field(12, field(1, n))) for n in names if n in network)

@@ -20,16 +20,27 @@ class Training(Generic[M]):
         From 0 to 1: F1 for nuclei, and the forest's accuracy for the hippocampus.
     held_out
         What the scores were measured on, in words.
+    learned
+        What was changed, and what was tried and shrunk or dropped, in words.
+    unchanged
+        Whether nothing helped, so that `model` is the one that training began with.
+    effect
+        In the widget, how many objects of the analysis it would change, in words.
     """
 
     model: M
     before: float
     after: float
     held_out: str
+    learned: str = ""
+    unchanged: bool = False
+    effect: str = ""
 
 
 def verdict(training: Training[Model]) -> str:
     """The scores in words, with advice."""
     scores = f"Score {training.before:.3f} before, {training.after:.3f} after: {training.held_out}."
+    if training.learned:
+        return f"{training.effect} {scores} {training.learned}".lstrip()
     advice = " That is no gain: stay with the old model, or train on more planes."
     return scores + advice * (training.after <= training.before)

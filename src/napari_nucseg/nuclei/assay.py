@@ -18,6 +18,7 @@ from ..measure.settings import DepthSettings, MeasureSettings
 from ..progress import Progress, unwatched
 from .method import NucleiMethod
 from .pipeline import score_objects
+from .review.ranking import LIKELY_FALSE, likely_false
 
 if TYPE_CHECKING:
     from ..image.regions import AnyRegions, RegionsLike
@@ -38,6 +39,7 @@ class PlaneResult:
     @classmethod
     def unreadable(cls, method: NucleiMethod) -> "PlaneResult":
         shape, measures = method.shape[-2:], unreadable_plane(method.settings.pixel_size)
+        measures.summary[LIKELY_FALSE] = np.nan
         return cls(Runs.full(shape, method.dtype.type(0)), Runs.full(shape, np.False_), measures)
 
 
@@ -77,7 +79,7 @@ class Assay:
         settings = method.complete_settings
         labels, ids = numbered(plane.labels)
         scores = dict(plane.scores)
-        if unscored := plane.corrected | plane.kept:
+        if unscored := (plane.corrected | plane.kept) - scores.keys():
             drawn = score_objects(picture, plane.labels.decode(), settings, method.model)
             scores |= {label: drawn[label] for label in unscored}
         # Once most of the nuclei are the user's own, the method's doubt is not about them.
@@ -98,6 +100,7 @@ class Assay:
             channels=self.channels(method).on_plane(z, picture),
             ring_width=self.ring_width(method),
         )
+        measures.summary[LIKELY_FALSE] = likely_false(plane)
         return PlaneResult(plane.labels, plane.field, measures)
 
     def regions_on(self, method: NucleiMethod, z: int, result: PlaneResult) -> list[RegionOnPlane]:

@@ -23,6 +23,7 @@ from .doubts import doubt
 from .method import NucleiMethod
 from .model import NucleiModel
 from .pipeline import score_objects
+from .review.ranking import REVIEWED
 from .segment import as_image, check_dimensions
 from .settings import NucleiSettings
 from .steps.field_of_view import field_of_view
@@ -110,7 +111,8 @@ def plane_to_measure(store: LabelStore, z: int) -> PlaneLabels:
     if corrections is None or corrections.frozen is None or corrections.outdated:
         return store.plane(z)
     method: NucleiMethod = store.method
-    found, settings = replace(corrections.frozen, flag=""), method.complete_settings
+    found, settings = corrections.frozen, method.complete_settings
+    found = replace(found, flag="", details={**found.details, REVIEWED: True})
     # Release 0.1.0 knew only the tissue.
     if found.details.get("field", "tissue") != settings.field:
         picture = clean_plane(method.picture(z))

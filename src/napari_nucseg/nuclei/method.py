@@ -11,6 +11,7 @@ from ..labels.memo import Memo
 from ..labels.method import PlaneLabels
 from ..labels.runs import Runs
 from ..measure.settings import DepthSettings
+from ..progress import Progress
 from .calibration import with_pixel_size
 from .doubts import doubt
 from .editing import outline_at
@@ -22,6 +23,7 @@ from .tiles import search_in_tiles
 
 if TYPE_CHECKING:
     from ..labels.analysis import Analysis
+    from ..labels.store import LabelStore
     from ..models.training import Training
 
 STAGE_CACHE_BYTES = 192 * 2**20
@@ -118,17 +120,12 @@ class NucleiMethod:
     def outline_at(self, z: int, point: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         return outline_at(self._lazy_picture(z), point, self.complete_settings, self.model)
 
-    def train(self, reviewed: Mapping[int, PlaneLabels]) -> "Training[NucleiModel]":
-        from .training import train_nuclei  # scikit-learn is slow to import.
+    def train(
+        self, store: "LabelStore[NucleiMethod]", progress: Progress
+    ) -> "Training[NucleiModel]":
+        from .training import training_to_offer  # It needs this module.
 
-        return train_nuclei(
-            [self.picture(z) for z in reviewed],
-            [plane.labels.decode() for plane in reviewed.values()],
-            self.complete_settings,
-            self.model,
-            channel_axis=-1 if self.image.coloured else None,
-            fields=[plane.field.decode() for plane in reviewed.values()],
-        )
+        return training_to_offer(store, progress)
 
     def stored_settings(self) -> dict[str, Any]:
         return self.settings.to_dict() | {"inferred": self._unset_in(self.complete_settings)}

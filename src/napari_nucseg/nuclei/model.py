@@ -9,12 +9,17 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..errors import NucsegError
-from ..models.network import session
+from ..models.network import session, with_outputs
 from .settings import WORKING_DIAMETER, NucleiSettings
+from .steps.adapter import INNER_LAYERS, Adapter, Layers, adapter_layers
 from .steps.ann import HIDDEN_UNITS, ObjectFilter
 from .steps.features import FEATURES
+from .steps.network_inputs import BLOCK
 from .steps.stimulus import check_outline_network, network_input
 from .steps.tissue_map import check_tissue_network
+
+DIAMETERS = (5, 32)
+"""The least and greatest `NucleiModel.diameter`."""
 
 
 @functools.cache
@@ -48,6 +53,8 @@ class NucleiModel:
     tissue_network: bytes = dataclasses.field(
         default_factory=lambda: shipped_network("tissue"), repr=False
     )
+    adapter: Adapter | None = dataclasses.field(default=None, repr=False)
+    """A correction to the network's maps, learned from a user's labels."""
 
     @property
     def magnification(self) -> float:
@@ -61,11 +68,25 @@ class NucleiModel:
 
     def maps(self, inputs: np.ndarray) -> np.ndarray:
         """The core and outline maps, 2YX, of a window's `network_inputs`."""
+        if self.adapter is None:
+            return self._run(self.network, inputs)[0]
+        maps, layers = self.network_layers(inputs)
+        return (maps + self.adapter(layers)).clip(0, 1)
+
+    def network_layers(self, inputs: np.ndarray) -> tuple[np.ndarray, Layers]:
+        """The network's own maps, and what an adapter reads to correct them."""
+        maps, *inner = self._run(with_outputs(self.network, INNER_LAYERS), inputs)
+        return maps, adapter_layers(inputs, maps, inner)
+
+    def _run(self, network: bytes, inputs: np.ndarray) -> list[np.ndarray]:
         name, _ = network_input(self.network)
-        return session(self.network).run(None, {name: inputs[None]})[0][0]
+        return [output[0] for output in session(network).run(None, {name: inputs[None]})]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return dataclasses.asdict(self.object_filter) | {
+        weights = dataclasses.asdict(self.object_filter)
+        if self.adapter:
+            weights |= {f"adapter_{k}": v for k, v in dataclasses.asdict(self.adapter).items()}
+        return {name: array for name, array in weights.items() if array is not None} | {
             "method": np.array(self.method),
             "features": np.array(FEATURES[self.method]),
             "network": np.frombuffer(self.network, np.uint8),
@@ -90,12 +111,14 @@ class NucleiModel:
             "output_weights": (HIDDEN_UNITS,),
             "output_bias": (1,),
         }
+        if "direct_weights" in arrays:
+            shapes["direct_weights"] = (len(features),)
         weights = {name: arrays[name].astype(float) for name in shapes}
         odds = float(arrays["outline_odds"])
         # Version 1 had neither its own diameter nor a tissue map.
         diameter = float(arrays.get("diameter", WORKING_DIAMETER))
         tissue = arrays["tissue_network"].tobytes() if "tissue_network" in arrays else None
-        if not (0 < odds < np.inf and 5 <= diameter <= 32) or any(
+        if not (0 < odds < np.inf and DIAMETERS[0] <= diameter <= DIAMETERS[1]) or any(
             array.shape != shapes[name] or not np.isfinite(array).all()
             for name, array in weights.items()
         ):
@@ -106,7 +129,16 @@ class NucleiModel:
         if tissue is not None:
             check_tissue_network(tissue)
         parts = network, odds, diameter, tissue or shipped_network("tissue")
-        return cls(method, ObjectFilter(**weights), *parts)
+        model = cls(method, ObjectFilter(**weights), *parts)
+        return model._with_stored_adapter(arrays) if "adapter_hidden_bias" in arrays else model
+
+    def _with_stored_adapter(self, arrays: Mapping[str, np.ndarray]) -> Self:
+        names = (f"adapter_{field.name}" for field in dataclasses.fields(Adapter))
+        adapter = Adapter(*(arrays[name].astype(np.float32) for name in names))
+        _, layers = self.network_layers(np.zeros((self.channels, BLOCK, BLOCK), np.float32))
+        if not adapter.suits(layers):
+            raise NucsegError("The model's weights are damaged.")
+        return dataclasses.replace(self, adapter=adapter)
 
 
 @functools.cache

@@ -117,8 +117,8 @@ def segment_plane(
     else:
         done = previous.search.stages if previous else {}
         kept = {stage: result for stage, result in done.items() if stage < changed}
-        searched = _searched(plane, field, settings)
-        search = searcher(plane, searched, _search_area(searched, settings), settings, model, kept)
+        searched = searched_field(plane, field, settings)
+        search = searcher(plane, searched, search_area(searched, settings), settings, model, kept)
     scores = np.concatenate([[0], model.object_filter(search.features)])
     return Segmentation(field, scores, settings, model, search)
 
@@ -141,9 +141,9 @@ def score_objects(
     settings = complete_for_plane(settings, plane)
     model = model_for(settings, model)
     field = field_of_view(plane, settings, model.tissue_network) if field is None else field
-    field = _searched(plane, field, settings) | (compact > 0)
+    field = searched_field(plane, field, settings) | (compact > 0)
     shapes, scores = object_shapes(compact, len(ids)), np.zeros(len(ids))
-    area = _search_area(field, settings)
+    area = search_area(field, settings)
     tiles = cut_into_tiles(area, settings)
     for tile in tiles:
         box = with_margin(tile, OVERLAP, settings, plane.shape) if len(tiles) > 1 else area
@@ -170,12 +170,12 @@ def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     return labels
 
 
-def _searched(plane: np.ndarray, field: np.ndarray, settings: NucleiSettings) -> np.ndarray:
+def searched_field(plane: np.ndarray, field: np.ndarray, settings: NucleiSettings) -> np.ndarray:
     """Where nuclei are looked for."""
     same = settings.searches_tissue_only or settings.field == "frame"
     return field if same else whole_frame(plane)
 
 
-def _search_area(field: np.ndarray, settings: NucleiSettings) -> Box:
+def search_area(field: np.ndarray, settings: NucleiSettings) -> Box:
     """The field's bounding box, with room for the paper's closing and ring."""
     return with_margin(bounding_box(field), 5, settings, field.shape)

@@ -25,6 +25,7 @@ from .measuring import Labelled
 from .method import NucleiMethod, overrule
 from .model import NucleiModel
 from .results import StackResult, inferred_settings, write_results
+from .review.ranking import stacks_to_review
 from .settings import INFERRED, NucleiSettings
 
 DEPTH = tuple(DepthSettings.descriptions())
@@ -120,6 +121,7 @@ class NucleiReporter:
             cls.summary: planes,
             f"{cls.summary}_by_depth": pooled_by_depth(planes),
             f"{cls.summary}_by_stack": stacks,
+            f"{cls.summary}_to_review": stacks_to_review(tables),
         }
 
 

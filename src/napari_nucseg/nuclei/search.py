@@ -26,7 +26,7 @@ _STAGES = (
     _SCM,
     ("min_area", "max_area", "max_eccentricity", "growth_area", "growth_eccentricity"),
 )
-FIELD, _MAPS, _STIMULUS, _TIMES, CANDIDATES = range(len(_STAGES))
+FIELD, MAPS, _STIMULUS, _TIMES, CANDIDATES = range(len(_STAGES))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,9 +58,9 @@ def search_box(
         runs, features = np.zeros((0, 4), np.int32), np.zeros((0, len(FEATURES[settings.method])))
         return Search(box, [], runs, features)
     window = Window.over(box, settings, model.magnification)
-    if _MAPS not in stages:
-        stages[_MAPS] = window_maps(window, plane, field, settings, model)
-    maps, scm = Maps(*stages[_MAPS]), {name: settings.working(name) for name in _SCM}
+    if MAPS not in stages:
+        stages[MAPS] = window_maps(window, plane, field, settings, model)
+    maps, scm = Maps(*stages[MAPS]), {name: settings.working(name) for name in _SCM}
     if settings.method == "adaptive":
         stimulus = adaptive_stimulus(maps, model.outline_odds)
     else:
@@ -91,12 +91,24 @@ def window_maps(
     settings: NucleiSettings,
     model: NucleiModel,
 ) -> Maps:
-    in_colour = settings.method == "adaptive" and model.channels > 1
-    picture, inside = window.image(plane if in_colour else grey_of(plane), field, settings)
     if settings.method == "paper":
+        picture, inside = window.image(grey_of(plane), field, settings)
         return Maps(inside, np.rint(picture.clip(0, 255)))
-    inputs = network_inputs(picture, inside, model.channels, bool(settings.dark_nuclei))
-    return Maps(inside, inputs[0].copy() if in_colour else inputs[0], *model.maps(inputs))
+    inputs, inside = window_inputs(window, plane, field, settings, model)
+    # A copy, so that the other channels are not kept with it.
+    return Maps(inside, inputs[0].copy() if len(inputs) > 1 else inputs[0], *model.maps(inputs))
+
+
+def window_inputs(
+    window: Window,
+    plane: np.ndarray,
+    field: np.ndarray,
+    settings: NucleiSettings,
+    model: NucleiModel,
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the model's network reads of a window, and the field there."""
+    picture, inside = window.image(plane if model.channels > 1 else grey_of(plane), field, settings)
+    return network_inputs(picture, inside, model.channels, bool(settings.dark_nuclei)), inside
 
 
 def first_change(
@@ -114,9 +126,9 @@ def first_change(
     changes = [differ(*names) for names in _STAGES]
     changes[FIELD] |= old.zoom != settings.zoom
     changes[FIELD] |= old_model.tissue_network != model.tissue_network
-    changes[_MAPS] |= (old_model.network, old_model.diameter) != (
-        model.network,
-        model.diameter,
+    changes[MAPS] |= any(
+        getattr(old_model, name) != getattr(model, name)
+        for name in ("network", "diameter", "adapter")
     )
     changes[_STIMULUS] |= settings.method == "paper" and differ("h", "iterations", "growth_area")
     changes[_TIMES] |= old_model.outline_odds != model.outline_odds

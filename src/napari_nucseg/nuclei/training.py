@@ -1,39 +1,41 @@
-"""Adapt a method to a user's labelled planes: refit its ANN, and match the width of outlines."""
+"""Adapt a model to a user's labels or corrections. `learning/` does the work."""
 
-import dataclasses
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..errors import NucsegError
 from ..image.image import Array, Image
 from ..image.masks import as_objects
-from ..measure.scores import overlaps
-from ..measure.shapes import compact_labels, object_shapes
+from ..labels.analysis import Analysis
+from ..labels.store import LabelStore
+from ..models.model import model_checksum
 from ..models.training import Training
+from ..progress import Progress, unwatched
 from .calibration import CALIBRATION
 from .inference import complete
-from .model import NucleiModel, model_for
-from .pipeline import Segmentation, checked_labels, segment_plane
+from .learning.effect import effect
+from .learning.examples import DECIDED, LabelledPlane, best_examples, corrected_planes
+from .learning.learner import Learner, Trial, holds_out_planes, is_nucleus
+from .method import NucleiMethod
+from .model import NucleiModel, check_model, model_for
+from .pipeline import checked_labels
 from .segment import as_image
 from .settings import NucleiSettings
-from .steps.ann import ObjectFilter
-from .steps.grid import cut_into_tiles
 from .steps.intensity import checked_plane
 
-MIN_NUCLEI = 10
-FOLDS = 4
-OUTLINE_STEPS = (1.0, 0.8, 1.25, 0.55, 1.8, 0.3, 3.3)
-"""The factors tried on a model's outline odds; the first is no change."""
-OLD_MODEL_VOTES = 60
-"""The old model counts as much as this many candidates, so that a few labels cannot undo it."""
+FEWEST_NUCLEI = 10
+FEWEST_CORRECTIONS = 6
 
-Planes = Image | Array | list | tuple
+Planes = Image | Array | Sequence[Image | Array]
+Analyses = Analysis[NucleiMethod] | Sequence[Analysis[NucleiMethod]]
 
 
 def train_nuclei(
-    images: Planes,
-    labels: Planes,
+    images: Planes | Analyses,
+    labels: Planes | None = None,
     settings: NucleiSettings | None = None,
     model: NucleiModel | None = None,
     seed: int = 0,
@@ -41,28 +43,40 @@ def train_nuclei(
     channel_axis: int | None = None,
     fields: Planes | None = None,
 ) -> Training[NucleiModel]:
-    """Adapt a model to planes in which every nucleus is labelled.
+    """Adapt a model to your nuclei: which it finds, and how it outlines them.
+
+    Each change is tried on labels that it did not learn from. One that does not help there is
+    shrunk or dropped, so the result may be the model that training began with.
 
     Parameters
     ----------
     images, labels
-        One plane, a stack, a list of planes of any sizes, or what `read_stack` returns; and their
-        label images.
+        One plane, a stack, what `read_stack` returns, or a list of these of any sizes; and their
+        label images, in which every nucleus is labelled. Or, with no labels, one or a list of what
+        `read_analysis` returns. Of those, only reviewed planes and what the user touched count.
     settings
-        Those with which the model will be used. What they leave unset is found from the images.
+        Those with which the model will be used. What they leave unset is found from each image.
+        Analyses have their own.
     model
-        The model to start from; by default the shipped one that suits the images.
+        The model to start from; by default the shipped one that suits the images, or the one that
+        the analyses use.
     seed
         The same seed and labels give the same model.
     channel_axis
-        The axis of the array, or of each plane in a list, that holds red, green and blue.
+        The axis of the array, or of each array in a list, that holds red, green and blue.
     fields
         A boolean mask for each plane. Objects outside it are ignored.
 
     Returns
     -------
     training
-        The new `model`, and F1 at IoU 0.5 `before` and `after` on what was `held_out`.
+        The new `model`; F1 at IoU 0.5 `before` and `after`, on what was `held_out`; and what was
+        `learned`, in words.
+
+    Raises
+    ------
+    NucsegError
+        If there are too few labels, or they do not belong to the images.
 
     Examples
     --------
@@ -73,167 +87,147 @@ def train_nuclei(
     >>> training.after > training.before
     True
     """
-    settings = _calibrated(settings or NucleiSettings(), images)
-    planes, truths = _planes(images, channel_axis), _planes(labels)
-    masks = [None] * len(planes) if fields is None else _planes(fields)
-    if not len(planes) == len(truths) == len(masks) > 0:
+    given = _listed(images)
+    analyses = [each for each in given if isinstance(each, Analysis)]
+    if analyses:
+        if len(analyses) < len(given) or any(x is not None for x in (labels, settings, fields)):
+            raise NucsegError("Analyses bring their own labels and settings. Give nothing else.")
+        return train_on_corrections([each.store.snapshot() for each in analyses], model, seed)
+    if labels is None:
+        raise NucsegError("Training needs labels for the images, or else saved analyses.")
+    settings = settings or NucleiSettings()
+    check_model(settings, model)
+    stacks = [as_image(image, channel_axis) for image in given]
+    truths, planes = _planes(labels), sum(stack.planes for stack in stacks)
+    masks = [None] * planes if fields is None else _planes(fields)
+    if not planes == len(truths) == len(masks) > 0:
         raise NucsegError(
-            f"Training needs labels for each plane, not {len(truths)} for {len(planes)} planes."
+            f"Training needs labels for each plane, not {len(truths)} for {planes} planes."
         )
-    settings = complete(settings, planes.__getitem__, len(planes))
-    model = model_for(settings, model)
-    steps = OUTLINE_STEPS if model.method == "adaptive" else (1.0,)
-    starts = [dataclasses.replace(model, outline_odds=model.outline_odds * k) for k in steps]
-    tried, wanted = [], []
-    for image, truth, field in _labelled_tiles(planes, truths, masks, settings):
-        found, tables = None, []
-        for start in starts:
-            found = segment_plane(image, settings, start, previous=found)
-            tables.append(candidate_table(found, truth, field))
-        tried.append(tables)
-        wanted.append(_objects(compact_labels(truth)[0], field))
-    held_out = _assign_folds(tried, wanted)
-    candidates = [np.concatenate(tables) for tables in zip(*tried, strict=True)]
-    nuclei = np.concatenate(wanted)
-    _check_examples(candidates[0], nuclei)
-
-    def adapted(without: int) -> tuple[NucleiModel, np.ndarray]:
-        known = [table[table["fold"] != without] for table in candidates]
-        ann = _refit(model.object_filter, known[0], seed)
-        kept = [_kept(table, ann, settings) for table in known]
-        best = best_outline(kept, nuclei[nuclei["fold"] != without])
-        ann = _refit(model.object_filter, known[best], seed) if best else ann
-        return dataclasses.replace(starts[best], object_filter=ann), candidates[best]
-
-    unseen = []
-    for fold in np.unique(np.concatenate([nuclei["fold"], candidates[0]["fold"]])):
-        trained, table = adapted(without=fold)
-        unseen.append(_kept(table[table["fold"] == fold], trained.object_filter, settings))
-    before = _f1(_kept(candidates[0], model.object_filter, settings), nuclei)
-    return Training(adapted(without=-1)[0], before, _f1(np.concatenate(unseen), nuclei), held_out)
-
-
-def candidate_table(
-    found: Segmentation, labels: np.ndarray, field: np.ndarray | None = None
-) -> np.ndarray:
-    """A record for each candidate, with its `features`, best `iou` and whether it `is_nucleus`."""
-    features, candidates = found.search.features, found.candidates
-    table = _objects(candidates, field, features.shape[1])
-    table["features"] = features[table["id"] - 1]
-    pairs, iou = overlaps(candidates, labels), np.zeros(len(found.scores))
-    np.maximum.at(iou, pairs.label, pairs.iou)
-    table["iou"] = iou[table["id"]]
-    # The paper asks only for a touch. Just under a match, 0.45 spares near misses.
-    table["is_nucleus"] = table["iou"] > (0 if found.model.method == "paper" else 0.45)
-    return table
-
-
-def best_outline(kept: Sequence[np.ndarray], nuclei: np.ndarray) -> int:
-    """Of tables of kept candidates, the one nearest the true total area that costs no F1."""
-    f1 = np.array([_f1(table, nuclei) for table in kept])
-    error = np.abs([table["area"].sum() - nuclei["area"].sum() for table in kept])
-    return int(np.where(f1 >= f1.max() - 0.01, error, np.inf).argmin())
-
-
-def _objects(labels: np.ndarray, field: np.ndarray | None, features: int = 0) -> np.ndarray:
-    """A record for each object whose centre is in the field."""
-    shapes = object_shapes(labels, int(labels.max()))
-    present = shapes.area > 0
-    if field is not None:
-        present &= field[*np.rint(shapes.centroid).astype(int).T]
-    columns = [("id", int), ("area", int), ("x", float), ("fold", int), ("iou", float)]
-    table = np.zeros(
-        present.sum(), [*columns, ("is_nucleus", bool), ("features", float, (features,))]
+    said = zip(truths, masks, strict=True)
+    labelled = (
+        plane
+        for stack in stacks
+        for plane in labelled_planes(stack, _calibrated(settings, stack), said)
     )
-    table["id"], table["area"] = np.flatnonzero(present) + 1, shapes.area[present]
-    table["x"] = shapes.centroid[present, 1]
-    return table
+    return train_on_planes(labelled, model, seed)
 
 
-def _labelled_tiles(
-    images: Sequence, labels: Sequence, fields: Sequence, settings: NucleiSettings
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
-    """Each plane, or tile of a mosaic, with its labels and field."""
-    for image, truth, field in zip(images, labels, fields, strict=True):
-        plane = checked_plane(image)
-        truth = as_objects(checked_labels(truth, plane.shape[:2]))
-        for tile in cut_into_tiles(np.s_[0 : len(plane), 0 : plane.shape[1]], settings):
-            yield plane[tile], truth[tile], None if field is None else np.asarray(field, bool)[tile]
+def training_to_offer(store: LabelStore[NucleiMethod], progress: Progress) -> Training[NucleiModel]:
+    """From one store's corrections, with word of how many of its nuclei would change."""
+    training = train_on_corrections([store], progress=progress)
+    if training.unchanged:
+        return training
+    return replace(training, effect=effect(store, training.model, progress))
 
 
-def _calibrated(settings: NucleiSettings, images: Planes) -> NucleiSettings:
-    """`settings`, with the images' own calibration where they give none."""
-    defaults, found = NucleiSettings(), {}
+def train_on_corrections(
+    stores: Sequence[LabelStore[NucleiMethod]],
+    model: NucleiModel | None = None,
+    seed: int = 0,
+    progress: Progress = unwatched,
+) -> Training[NucleiModel]:
+    """From what the user has touched, answered or reviewed. The stores must be at rest."""
+    if any(not isinstance(store.method, NucleiMethod) for store in stores):
+        raise NucsegError("Only analyses of nuclei can train a model of nuclei.")
+    if len({store.method.settings.method for store in stores}) > 1:
+        raise NucsegError("The analyses differ in their method. Train on those of one method.")
+    if model is None:
+        models = {model_checksum(s.method.model_in_use): s.method.model_in_use for s in stores}
+        if len(models) > 1:
+            raise NucsegError("The analyses use different models. Say which one to start from.")
+        (model,) = models.values()
+    planes = (plane for store in stores for plane in corrected_planes(store, progress))
+    return train_on_planes(planes, model, seed, progress)
+
+
+def train_on_planes(
+    planes: Iterable[LabelledPlane],
+    model: NucleiModel | None,
+    seed: int,
+    progress: Progress = unwatched,
+) -> Training[NucleiModel]:
+    examples = best_examples(planes, model)
+    partial = any(example.partial for example in examples)
+    count = sum(len(example.places) for example in examples)
+    if not examples or count < (FEWEST_CORRECTIONS if partial else FEWEST_NUCLEI):
+        raise NucsegError(
+            f"Too few labels: training needs at least {FEWEST_NUCLEI} nuclei on finished planes, "
+            f"or {FEWEST_CORRECTIONS} corrections or answers, and has {count}."
+        )
+    votes: Counter[NucleiModel] = Counter()
+    for example in examples:
+        votes[model_for(example.settings, model)] += len(example.places)
+    learner = Learner(examples, votes.most_common(1)[0][0], seed, progress)
+    if not partial:
+        _check_classes(learner)
+    before, kept = learner.outcome.f1, learner.learn()
+    sources = len({example.source for example in examples})
+    held_out = f"{count} {'corrections and answers' if partial else 'nuclei'} in {sources} "
+    held_out += f"plane{'s' * (sources > 1)}, held out a third "
+    held_out += "of the planes at a time" if holds_out_planes(examples) else "of each at a time"
+    unchanged = not any(kept.values())
+    return Training(learner.model, before, learner.outcome.f1, held_out, _in_words(kept), unchanged)
+
+
+def labelled_planes(
+    stack: Image,
+    settings: NucleiSettings,
+    said: Iterator[tuple[Array | None, Array | None]],
+) -> Iterator[LabelledPlane]:
+    """The stack's planes, each with the next labels and field that are `said`. None skips one."""
+    pictures = _planes(stack)
+    settings = complete(settings, pictures.__getitem__, len(pictures))
+    for picture, (truth, field) in zip(pictures, said, strict=False):
+        if truth is None:
+            continue
+        plane = checked_plane(picture)
+        labels = as_objects(checked_labels(truth, plane.shape[:2]))
+        counted = True if field is None else checked_labels(field, labels.shape) != 0
+        status = np.full(labels.shape, DECIDED, np.uint8) * counted
+        yield LabelledPlane(plane, labels, status, settings)
+
+
+def _calibrated(settings: NucleiSettings, image: Image) -> NucleiSettings:
+    """`settings`, with the image's own calibration where they give none."""
+    defaults = NucleiSettings()
     unset = [name for name in CALIBRATION if getattr(settings, name) == getattr(defaults, name)]
-    for image in images if isinstance(images, list | tuple) else [images]:
-        if isinstance(image, Image):
-            found[settings.replace(**{name: getattr(image, name) for name in unset})] = image.name
-    if len(found) > 1:
-        first, second, *_ = found.values()
-        raise NucsegError(f"{first} and {second} differ in pixel size or bit depth.")
-    return next(iter(found), settings)
+    return settings.replace(**{name: getattr(image, name) for name in unset})
 
 
-def _planes(stack: Planes, channel_axis: int | None = None) -> list:
-    """Each as lazy as the stack is."""
-    if isinstance(stack, list | tuple):
-        return [plane for part in stack for plane in _planes(part, channel_axis)]
-    image = as_image(stack, channel_axis)
-    return (
-        [image.picture[z] for z in range(image.planes)] if image.data.ndim == 3 else [image.picture]
-    )
+def _listed(given: Planes | Analyses) -> list:
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _assign_folds(tried: list[list[np.ndarray]], wanted: list[np.ndarray]) -> str:
-    """Hold out whole planes or, if only one has labels, strips that share out its nuclei."""
-    labelled = np.cumsum([len(nuclei) > 0 for nuclei in wanted])
-    if labelled[-1] < 2:
-        xs = np.sort(np.concatenate(wanted)["x"])
-        edges = [strip[0] for strip in np.array_split(xs, FOLDS)[1:] if len(strip)]
-    for tables, nuclei, rank in zip(tried, wanted, labelled, strict=True):
-        for table in (*tables, nuclei):
-            table["fold"] = np.digitize(table["x"], edges) if labelled[-1] < 2 else rank % FOLDS
-    count = sum(map(len, wanted))
-    if labelled[-1] < 2:
-        return f"{count} nuclei, held out a quarter of the plane at a time"
-    return f"{count} nuclei in {len(wanted)} planes, held out in {min(labelled[-1], FOLDS)} turns"
+def _planes(stacks: Planes) -> list[Array]:
+    """Each as lazy as its stack is."""
+    return [
+        image.picture[z] if image.data.ndim == 3 else image.picture
+        for image in map(as_image, _listed(stacks))
+        for z in range(image.planes)
+    ]
 
 
-def _check_examples(candidates: np.ndarray, nuclei: np.ndarray) -> None:
-    if len(nuclei) < MIN_NUCLEI:
-        raise NucsegError(
-            f"Too few labels: training needs at least {MIN_NUCLEI} nuclei, and has {len(nuclei)}."
-        )
-    if not candidates["is_nucleus"].any():
+def _check_classes(learner: Learner) -> None:
+    iou = np.concatenate([s.first.iou[s.first.status == DECIDED] for s in learner.subjects])
+    if not is_nucleus(iou, learner.model).any():
         raise NucsegError(
             "Only one class to learn from: no candidate matches a labelled nucleus. Check that the "
             "labels belong to these images, the nucleus size, and whether the nuclei are dark."
         )
-    if candidates["is_nucleus"].all():
+    if learner.outcome.f1 == 1 and iou.min() >= 0.5 and iou.mean() > 0.85:
         raise NucsegError(
-            "Only one class to learn from: every candidate is a labelled nucleus. Add a plane "
-            "on which the method finds false objects."
+            "Only one class to learn from: every candidate is a labelled nucleus, and is drawn "
+            "alike. Add a plane on which the method goes wrong."
         )
 
 
-def _refit(old: ObjectFilter, table: np.ndarray, seed: int) -> ObjectFilter:
-    if not len(table):
-        return old
-    features, doubt = table["features"], OLD_MODEL_VOTES / (OLD_MODEL_VOTES + len(table))
-    chance = (1 - doubt) * table["is_nucleus"] + doubt * old(features)
-    # A classifier takes a chance as the same example twice, weighted once for each class.
-    return ObjectFilter.fit(
-        np.vstack([features, features]),
-        np.repeat([True, False], len(table)),
-        weights=np.concatenate([chance, 1 - chance]),
-        penalty=2,
-        seed=seed,
+def _in_words(kept: Mapping[str, Trial | None]) -> str:
+    learned = [name + " (shrunk)" * trial.shrunk for name, trial in kept.items() if trial]
+    dropped = [name for name, trial in kept.items() if not trial]
+    if not learned:
+        return "No change helped on the labels held out, so the model is as it was."
+    text = f"Learned: {'; '.join(learned)}."
+    return text + f" Dropped, as no help on the labels held out: {'; '.join(dropped)}." * bool(
+        dropped
     )
-
-
-def _kept(table: np.ndarray, ann: ObjectFilter, settings: NucleiSettings) -> np.ndarray:
-    return table[ann(table["features"]) >= settings.threshold]
-
-
-def _f1(kept: np.ndarray, nuclei: np.ndarray) -> float:
-    return float(2 * (kept["iou"] >= 0.5).sum() / max(len(kept) + len(nuclei), 1))

@@ -207,9 +207,9 @@ def test_corrections_outlive_settings_and_retrain_the_forest(viewer, user, secti
     assert widget.link.analysis.method.settings.method == "paper"
     assert (labels_of(widget)[:10, :10] == 2).all()
     correct.reviewed.value = True
-    user.push(correct.train_button)
-    user.until(lambda: correct.training)
-    user.push(correct.keep_button)
+    user.push(correct.trainer.train_button)
+    user.until(lambda: correct.trainer.training)
+    user.push(correct.trainer.keep_button)
     assert len(widget.link.analysis.method.model.forest.roots) == 10
     assert widget.files.shipped_button.enabled
 

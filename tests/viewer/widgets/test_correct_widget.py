@@ -101,21 +101,21 @@ def test_training_offers_a_model_and_corrections_survive_it(user, tmp_path, mess
     stack, truth = simulate_stack(planes=3, size=448, seed=5)
     layer = add_nuclei(user.viewer, user.viewer.add_image(stack), pixel_size=0.75, method="paper")
     widget = user.dock("Correct and save")
-    user.push(widget.train_button)
+    user.push(widget.trainer.train_button)
     assert "reviewed first" in messages[0]
     for z in (0, 1):
         layer.data[z] = truth[z]
         layer.data.store.review(z)
     layer.paint((2, 200, 200), 7)
-    user.push(widget.train_button)
-    user.until(lambda: widget.training or len(messages) > 1)
-    assert "before" in widget.training_result.value, messages
+    user.push(widget.trainer.train_button)
+    user.until(lambda: widget.trainer.training or len(messages) > 1)
+    assert "before" in widget.trainer.result.value, messages
     assert layer.data.store.method.model is None
     user.will_choose(tmp_path / "mine")
-    user.push(widget.save_model_button)
+    user.push(widget.trainer.save_button)
     assert load_model(tmp_path / "mine.npz").method == "paper"
-    user.push(widget.keep_button)
-    assert layer.data.store.method.model is widget.training.model
+    user.push(widget.trainer.keep_button)
+    assert layer.data.store.method.model is widget.trainer.training.model
     assert_array_equal(layer.data[:2], truth[:2])
     assert layer.data[2, 200, 200] == 7
 

@@ -133,14 +133,19 @@ def with_margin(box: Box, margin: int, settings: NucleiSettings, shape: tuple[in
     return widened(box, (down, across), shape[:2])
 
 
-def cut_into_tiles(box: Box, settings: NucleiSettings) -> list[Box]:
-    """Equal boxes that cover `box` without overlap, each small enough to work on whole."""
-    rows, columns = (_cuts(side, zoom) for side, zoom in zip(box, settings.zoom, strict=True))
+def cut_into_tiles(box: Box, settings: NucleiSettings, tile: int | None = None) -> list[Box]:
+    """Equal boxes that cover `box` without overlap, each small enough to work on whole.
+
+    `tile` stands in for `TILE`.
+    """
+    rows, columns = (
+        _cuts(side, zoom, tile or TILE) for side, zoom in zip(box, settings.zoom, strict=True)
+    )
     return list(itertools.product(rows, columns))
 
 
-def _cuts(side: slice, zoom: float) -> list[slice]:
-    longest = min(TILE / zoom, max(MAX_TILE_PIXELS, 4 * OVERLAP / zoom))
+def _cuts(side: slice, zoom: float, tile: int) -> list[slice]:
+    longest = min(tile / zoom, max(MAX_TILE_PIXELS, 4 * OVERLAP / zoom))
     pieces = max(math.ceil((side.stop - side.start) / longest), 1)
     edges = np.linspace(side.start, side.stop, pieces + 1).astype(int).tolist()
     return [slice(*ends) for ends in itertools.pairwise(edges)]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from napari.components import ViewerModel
-from napari.layers import Labels
+from napari.layers import Labels, Vectors
 from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QPushButton, QWidget
 
@@ -62,6 +62,11 @@ def rewire_new_label_button(viewer: ViewerModel, layer: Labels, action: Callable
         if getattr(controls, "layer", None) is layer:
             button.clicked.disconnect()
             button.clicked.connect(lambda: action())
+
+
+def spare_thumbnail(layer: Vectors) -> None:
+    """napari draws it in a Python loop at every change. Without this limit that is only slower."""
+    layer._max_vectors_thumbnail = 1
 
 
 def allow_large_selection(layer: Labels) -> None:

@@ -13,12 +13,23 @@ from ..images import stack_of
 from ..live.analysis_layer import AnalysisLayer, add_analysis
 from ..live.napari_private import unwrap
 from ..live.saved_analyses import offer_saved_analyses
+from .display import Display
 from .quick_tools import QuickTools
+from .review.controls import GuideControls
+from .review.guide import Guide
 
 
 class NucleiLayer(AnalysisLayer[NucleiMethod]):
     tools_class = QuickTools
     image_of = staticmethod(stack_of)
+
+    def __init__(self, viewer: ViewerModel, layer: Labels, image: Image | None) -> None:
+        super().__init__(viewer, layer, image)
+        self.guide = Guide(self, Display(self))
+
+    def review_controls(self) -> GuideControls:
+        """See `Guided`."""
+        return GuideControls(self.guide)
 
 
 LAYER = NucleiLayer

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from matplotlib import colormaps
 from napari.utils.colormaps import DirectLabelColormap
 from qtpy.QtCore import Qt
@@ -23,6 +24,27 @@ class Overlay:
     help: str
 
 
+STRIPE, GAP = 1, 2
+
+
+def _rejected(store: LabelStore[NucleiMethod]) -> Method:
+    """Striped, as no kept nucleus ever is. Those that the user has decided are left out."""
+    method, corrections = store.method, store.corrections
+    rejected = derived.rejected(method)
+
+    def striped(z: int) -> np.ndarray:
+        candidates = rejected.segment(z).labels.decode()
+        if z in corrections:
+            candidates[corrections[z].claimed.decode()] = 0
+        rows, columns = np.nonzero(candidates)
+        width = max(round(method.complete_settings.nucleus_pixels / 12), 1)
+        stripes = np.zeros(candidates.shape, np.uint8)
+        stripes[rows, columns] = np.where((rows + columns) // width % 3, GAP, STRIPE)
+        return stripes
+
+    return derived.PlaneWise(store.shape, np.dtype(np.uint8), striped)
+
+
 FIELD_OUTLINE = "Field outline"
 OVERLAYS = {
     FIELD_OUTLINE: Overlay(
@@ -32,10 +54,10 @@ OVERLAYS = {
         "The rim of the tissue whose area the NCR is measured against.",
     ),
     "Rejected candidates": Overlay(
-        lambda store: derived.rejected(store.method),
-        {None: "red"},
-        0.5,
-        "Objects that the SCM found and the ANN scored below the threshold.",
+        _rejected,
+        {None: "transparent", STRIPE: "red"},
+        0.8,
+        "Red stripes on the objects that were found, but scored below the threshold.",
     ),
     "Time matrix": Overlay(
         lambda store: derived.time_matrix(store.method),
@@ -62,7 +84,7 @@ def add_overlay(nuclei: LiveLayer, name: str) -> LiveLayer:
         view.store.method = overlay.method(nuclei.store)
 
     view.listen(nuclei.store.reconfigured, follow)
-    if overlay.method is derived.field_outline:
+    if overlay.method in (derived.field_outline, _rejected):
         view.listen(nuclei.store.corrected, follow)
     # Not at once: napari may be working through a list of layers to remove that includes this one.
     nuclei.removed.connect(view.remove, Qt.ConnectionType.QueuedConnection)

@@ -1,27 +1,52 @@
-"""The "Correct and save" widget: quick tools, review marks, retraining and the saved analysis."""
+"""The "Correct and save" widget: guided review, quick tools, learning and the saved analysis."""
 
 from functools import partial
+from typing import Protocol, runtime_checkable
 
 from magicgui.widgets import CheckBox, PushButton, SpinBox
 from napari.components import ViewerModel
 from qtpy.QtGui import QKeySequence
+from qtpy.QtWidgets import QWidget
 
-from ...errors import NucsegError
-from ...files.models import save_model
 from ...labels.analysis import Analysis, name_planes
 from ...labels.method import StorableMethod
-from ...models.model import Model
-from ...models.training import Training, verdict
-from ..images import suggested_path
-from ..live.analysis_layer import NEXT_KEY, PREVIOUS_KEY, REVIEW_KEY, holds_analysis, live
+from ..live.analysis_layer import (
+    NEXT_KEY,
+    PREVIOUS_KEY,
+    REVIEW_KEY,
+    AnalysisLayer,
+    holds_analysis,
+    live,
+)
 from ..live.tools import Tools
 from .analysis_panel import AnalysisPanel
-from .forms import ask_save_path, button, column, confirm, heading, narrow, note, row
+from .forms import button, column, confirm, heading, narrow, note, row
 from .tasks import reported
+from .trainer import Trainer
 
 TOOLS_IN_A_ROW = 3
 NO_LAYER = "Segment an image first, or drop a saved analysis (.nucseg) on the window."
 NAPARI_TOOLS = "napari's brush, eraser, fill and polygon work on this layer."
+
+
+class ReviewControls(Protocol):
+    @property
+    def native(self) -> QWidget: ...
+
+    @property
+    def answers(self) -> int:
+        """How many the user has given on this layer."""
+
+    def refresh(self) -> None: ...
+
+    def close_down(self) -> None: ...
+
+
+@runtime_checkable
+class Guided(Protocol):
+    """The layer of a job that can lead the user to its likeliest errors."""
+
+    def review_controls(self) -> ReviewControls: ...
 
 
 class CorrectWidget(AnalysisPanel[StorableMethod]):
@@ -30,10 +55,11 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.layer = self.layer_choice(holds_analysis)
-        self.hint = note()
+        self.hint, self._guidance = note(lines=2), column()
+        self.guided: ReviewControls | None = None
         self._build_tools()
         self._build_review()
-        self._build_training()
+        self.trainer = Trainer(self.tasks)
         self.save_button = button(
             f"Save ({_keys('Ctrl+S')})", self.save, "Save the analysis, to go on with it later."
         )
@@ -47,21 +73,18 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         self.work = column(
             self.quick_tools,
             row(self.undo_button, self.redo_button),
-            heading("Review"),
+            heading("Learn"),
+            self.trainer,
+            heading("Finished planes"),
             self.reviewed,
             self.marks,
             row(self.previous_button, self.next_button, self.revert_button),
-            heading("Retrain"),
-            self.train_button,
-            self.tasks,
-            self.training_result,
-            self.training_choice,
             heading("Analysis"),
             row(self.save_button, self.save_as_button),
             self.save_state,
             self.recover_button,
         )
-        self.lay_out(row("Labels", self.layer), self.hint, self.work)
+        self.lay_out(row("Labels", self.layer), self._guidance, self.hint, self.work)
         self.layer.changed.connect(self._on_layer)
         self._on_layer()
 
@@ -91,23 +114,15 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         self.next_button = button(f"{NEXT_KEY} ▶", lambda: self.bound.jump(1), jump.format("next"))
         self.revert_button = button("Revert…", self.revert, "Drop this plane's corrections.")
 
-    def _build_training(self) -> None:
-        self.training: Training[Model] | None = None
-        self.train_button = button(
-            "Train from my corrections", self.train, "Adapt the model to the reviewed planes."
-        )
-        self.training_result = note()
-        self.keep_button = button("Keep", self.keep_model, "Use the new model for this analysis.")
-        self.save_model_button = button("Save model…", self.save_model, "To use on other images.")
-        self.drop_button = button("Drop", lambda: self._show_training(None))
-        self.training_choice = row(self.keep_button, self.save_model_button, self.drop_button)
-
     def refresh(self) -> None:
         link = self.link
         self.work.enabled = link is not None
         if link is None:
             self.hint.value, self.recover_button.visible = NO_LAYER, False
             return
+        if self.guided:
+            self.guided.refresh()
+        self.trainer.follow(self.guided.answers if self.guided else 0)
         tool = link.tools.tool
         self.hint.value = link.tools.hint or NAPARI_TOOLS
         for name, widget in self.tool_buttons.items():
@@ -132,28 +147,10 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         if confirm(f"Drop all corrections on plane {z}, and its review mark?"):
             self.bound.store.revert(z)
 
-    def train(self) -> None:
-        store = self.bound.store.snapshot()
-        planes = [z for z, plane in store.corrections.items() if plane.reviewed]
-        if not planes:
-            raise NucsegError("Correct a few planes and mark them as reviewed first.")
-        self._show_training(None)
-        self.tasks.run(
-            f"Training on {len(planes)} reviewed plane{'s' * (len(planes) > 1)}…",
-            lambda _: store.method.train({z: store.plane(z) for z in planes}),
-            self._show_training,
-        )
-
-    def keep_model(self) -> None:
-        assert self.training
-        self.bound.store.method = self.bound.analysis.method.with_model(self.training.model)
-        self.keep_button.enabled = self.drop_button.enabled = False
-        self.training_result.value += " The new model is in use."
-
-    def save_model(self) -> None:
-        suggestion = f"{suggested_path(self.bound.analysis.method.image)} model"
-        if self.training and (path := ask_save_path("Save the model", suggestion, ".npz")):
-            save_model(self.training.model, path)
+    def close_down(self) -> None:
+        if self.guided:
+            self.guided.close_down()
+        super().close_down()
 
     def save(self, ask: bool = False) -> None:
         self.bound.saver.save(ask=ask)
@@ -161,14 +158,25 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
     def _on_layer(self) -> None:
         layer = self.layer.value
         link = live(self.viewer, layer) if layer else None
-        if link is not self.link:
-            self.tasks.cancel()
+        if link is not self.link or link is None:
+            self._show_guidance(link)
         self._show_tools(link.tools if link else None)
         self.bind(link)
-        self._show_training(None)
         if link:
             self.first.max = self.last.max = self.last.value = link.store.planes - 1
             self._set_range()
+
+    def _show_guidance(self, link: AnalysisLayer | None) -> None:
+        if self.guided:
+            self.guided.close_down()
+            self.guided.native.hide()
+            self.guided.native.deleteLater()
+        self.guided = link.review_controls() if isinstance(link, Guided) else None
+        if self.guided:
+            self._guidance.native.layout().addWidget(self.guided.native)
+        self.trainer.bind(
+            link.analysis if link else None, self.guided.answers if self.guided else 0
+        )
 
     def _show_tools(self, tools: Tools | None) -> None:
         offered = tools.offered if tools else {}
@@ -200,13 +208,6 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         with reported():
             self.bound.review(reviewed)
         self.refresh()
-
-    def _show_training(self, training: Training[Model] | None) -> None:
-        self.training = training
-        self.training_result.visible = self.training_choice.visible = training is not None
-        self.keep_button.enabled = self.drop_button.enabled = True
-        if training:
-            self.training_result.value = verdict(training)
 
 
 def _save_state(analysis: Analysis) -> str:

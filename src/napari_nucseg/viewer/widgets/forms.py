@@ -160,12 +160,18 @@ def button(text: str, action: Callable[[], Any], tooltip: str = "") -> PushButto
     return widget
 
 
-def note(text: str = "") -> Label:
-    """Wrapping text. It is plain, so that a file's name is never taken for markup."""
+def note(text: str = "", *, lines: int = 0) -> Label:
+    """Wrapping text. It is plain, so that a file's name is never taken for markup.
+
+    With room for a number of `lines`, what lies below it stays put as the text changes.
+    """
     label = Label(value=text)
     label.native.setTextFormat(Qt.TextFormat.PlainText)
     label.native.setWordWrap(True)
     label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+    if lines:
+        label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
+        label.native.setMinimumHeight(lines * (label.native.fontMetrics().lineSpacing() + 1))
     return label
 
 

@@ -1,0 +1,1 @@
+"""Learning from users: examples, the changes that are tried on them, and which of those stay."""

@@ -1,0 +1,114 @@
+"""Pieces of planes with what the user has said about them, few enough to learn from in seconds."""
+
+import functools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ...labels.store import LabelStore
+from ...measure.shapes import compact_labels, object_shapes
+from ...progress import Progress
+from ..method import NucleiMethod
+from ..model import NucleiModel, model_for
+from ..pipeline import searched_field
+from ..settings import NucleiSettings
+from ..steps.components import bounding_box, components, morph, within
+from ..steps.field_of_view import field_of_view
+from ..steps.grid import cut_into_tiles, with_margin
+from ..steps.intensity import clean_plane
+
+IGNORED, UNTOUCHED, DECIDED = range(3)
+"""What the user has said of a pixel: that it does not count, nothing, or what it is."""
+SIDE, MARGIN = 700, 24
+"""Of an example, in working pixels: the longest side without the margin, which is ignored."""
+MOST_PIXELS = 5_000_000
+"""Working pixels in all examples together. Those with the most labels are used."""
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    plane: np.ndarray
+    searched: np.ndarray
+    labels: np.ndarray
+    """The user's nuclei, numbered from 1."""
+    status: np.ndarray
+    settings: NucleiSettings
+    source: int
+    """The same for pieces of one plane."""
+
+    @property
+    def working_pixels(self) -> float:
+        return self.labels.size * math.prod(self.settings.zoom)
+
+    @property
+    def partial(self) -> bool:
+        """Whether it is of a plane that the user has not finished."""
+        return bool((self.status == UNTOUCHED).any())
+
+    @functools.cached_property
+    def places(self) -> np.ndarray:
+        """The column of each thing that the user decided: a nucleus, or a spot that is none."""
+        decided = self.status == DECIDED
+        parts = [compact_labels(self.labels * decided)[0]]
+        if self.partial:
+            parts.append(components(decided & ~morph(self.labels > 0, cv2.MORPH_DILATE, 5))[0])
+        return np.concatenate([object_shapes(p, int(p.max())).centroid[:, 1] for p in parts])
+
+    def mirrored(self, axes: tuple[int, ...]) -> "Example":
+        arrays = self.plane, self.searched, self.labels, self.status
+        plane, searched, labels, status = (np.ascontiguousarray(np.flip(a, axes)) for a in arrays)
+        return Example(plane, searched, labels, status, self.settings, self.source)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledPlane:
+    picture: np.ndarray
+    labels: np.ndarray
+    status: np.ndarray
+    settings: NucleiSettings
+    """Complete."""
+
+
+def corrected_planes(
+    store: LabelStore[NucleiMethod], progress: Progress
+) -> Iterator[LabelledPlane]:
+    """A reviewed plane is decided throughout; any other only where the user touched or answered."""
+    method = store.method
+    for done, (z, corrections) in enumerate(store.corrections.items()):
+        progress(done, len(store.corrections))
+        if corrections.outdated:
+            continue
+        if corrections.reviewed:
+            labels, status = store.plane(z).labels.decode(), np.full(store.shape[-2:], DECIDED)
+        else:
+            labels, status = corrections.drawn.decode(), UNTOUCHED + corrections.claimed.decode()
+        status = np.where(corrections.excluded.decode(), IGNORED, status).astype(np.uint8)
+        if (status == DECIDED).any():
+            yield LabelledPlane(method.picture(z), labels, status, method.complete_settings)
+
+
+def best_examples(planes: Iterable[LabelledPlane], model: NucleiModel | None) -> list[Example]:
+    """The pieces that say most, in their own order. Planes are held one at a time."""
+    best: list[tuple[float, int, Example]] = []
+    pieces = (e for source, each in enumerate(planes) for e in _pieces(each, source, model))
+    for order, example in enumerate(pieces):
+        best = sorted([*best, (-len(example.places) / example.working_pixels, order, example)])
+        sizes = np.cumsum([example.working_pixels for *_, example in best])
+        del best[max(np.searchsorted(sizes, MOST_PIXELS), 1) :]
+    return [example for *_, example in sorted(best, key=lambda entry: entry[1])]
+
+
+def _pieces(labelled: LabelledPlane, source: int, model: NucleiModel | None) -> Iterator[Example]:
+    plane, settings = clean_plane(labelled.picture), labelled.settings
+    tissue = field_of_view(plane, settings, model_for(settings, model).tissue_network)
+    searched = searched_field(plane, tissue, settings)
+    for tile in cut_into_tiles(bounding_box(searched | (labelled.labels > 0)), settings, SIDE):
+        if (labelled.status[tile] == DECIDED).any():
+            box = with_margin(tile, MARGIN, settings, plane.shape)
+            status = np.zeros_like(labelled.status[box])
+            status[within(tile, box)] = labelled.status[tile]
+            labels, _ = compact_labels(labelled.labels[box])
+            yield Example(plane[box].copy(), searched[box].copy(), labels, status, settings, source)

@@ -1,0 +1,142 @@
+"""Whether a change to a model is a gain, going by labels that the change did not learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from .examples import DECIDED, UNTOUCHED
+from .views import SAME, Candidates, Subject
+
+FOLDS = 3
+LEAST_GAIN = 0.25
+"""In errors."""
+NEVER_A_CANDIDATE = 0.02
+"""The chance that there is a nucleus where the model had no candidate."""
+PRIOR_ANSWERS = 2
+"""How many answers the old model's doubt counts as, in judging changes to what is untouched."""
+
+
+class Bar(NamedTuple):
+    """The gain that a change must show: so many standard errors, plus a share of all errors."""
+
+    sureness: float
+    share: float = 0
+
+
+# A few images say little about the next. A mild change seldom harms there, and a strong one often.
+MILD, FIRM, STRONG = Bar(0), Bar(1.1), Bar(1.1, 0.12)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a model finds in all subjects. Counts are the mean over the ways they are mirrored."""
+
+    credit: np.ndarray
+    """From 0 to 1 for each of the user's nuclei in each subject: how well it is found."""
+    folds: np.ndarray
+    """The fold of each."""
+    false: np.ndarray
+    """By fold, the kept objects less their credit."""
+    f1: float
+    unseen_gain: float
+    """The errors that it probably mends, less those that it makes, where the user said nothing."""
+    mirrorings: int
+
+    @classmethod
+    def of(
+        cls,
+        subjects: Sequence[Subject],
+        found: Sequence[Candidates],
+        scores: Sequence[np.ndarray],
+        mirrorings: int,
+    ) -> Self:
+        credits, folds, false, flips = [], [], np.zeros(FOLDS), []
+        matches = objects = 0
+        for subject, candidates, score in zip(subjects, found, scores, strict=True):
+            kept = score >= subject.example.settings.threshold
+            judged, wanted = (
+                kept & (candidates.status == DECIDED),
+                subject.nucleus_status == DECIDED,
+            )
+            iou = np.zeros(len(wanted) + 1)
+            np.maximum.at(iou, candidates.nucleus[judged], candidates.iou[judged])
+            credits.append(_credit(iou[1:][wanted]))
+            folds.append(subject.nucleus_fold[wanted])
+            false += np.bincount(candidates.fold[judged], minlength=FOLDS)
+            matches += np.count_nonzero(iou[1:][wanted] >= 0.5)
+            objects += np.count_nonzero(judged) + np.count_nonzero(wanted)
+            flips.append(_flips(subject, candidates, kept))
+        credit, fold = np.concatenate(credits), np.concatenate(folds)
+        false -= np.bincount(fold, credit, FOLDS)
+        unseen = sum(_unseen_gain(*each) for each in np.sum(flips, axis=0) / mirrorings)
+        return cls(credit, fold, false, 2 * matches / max(objects, 1), unseen, mirrorings)
+
+    def beats(self, other: "Outcome", bar: Bar) -> bool:
+        found, false = self.credit - other.credit, self.false - other.false
+        by_fold = (np.bincount(self.folds, found, FOLDS) - false) / self.mirrorings
+        # One image that gains much must not outvote another that loses.
+        gain = by_fold.sum() + by_fold.clip(None, 0).sum()
+        # The user's word is needed for a gain: a guess may only count against it.
+        gain += min(self.unseen_gain, 0) - min(other.unseen_gain, 0)
+        # An object that is no nucleus comes or goes about as often as one that is.
+        spread = np.sqrt((2 * found @ found + np.abs(false).sum()) / self.mirrorings)
+        errors = ((1 - other.credit).sum() + other.false.sum()) / self.mirrorings
+        needed = LEAST_GAIN + bar.sureness * spread + bar.share * errors
+        return bool(gain > needed and self.f1 >= other.f1 - 0.001)
+
+
+def _credit(iou: np.ndarray) -> np.ndarray:
+    """Mostly for a match, with no step that a pixel could tip; the rest for a close outline."""
+    return 0.7 * expit((iou - 0.5) / 0.03) + 0.3 * ((iou - 0.5) / 0.35).clip(0, 1)
+
+
+def _flips(subject: Subject, now: Candidates, kept: np.ndarray) -> np.ndarray:
+    """For the objects that appear, and for those that vanish: the arguments of `_unseen_gain`."""
+    first, scores = subject.first, subject.first_scores
+    was_kept = np.append(False, scores >= subject.example.settings.threshold)
+    appear = kept & ~was_kept[now.former]
+    vanish = was_kept[1:] & ~np.isin(np.arange(1, len(was_kept)), now.former[kept])
+    chances = np.append(NEVER_A_CANDIDATE, scores)
+    unkept, missed = ~was_kept[1:], _missed(subject)
+    false = was_kept[1:] & (first.status == DECIDED) & (first.iou < SAME)
+    rows = []
+    for flipped, status, right, doubt, picked, all_doubt in (
+        (appear, now.status, now.iou >= SAME, chances[now.former], missed, scores[unkept]),
+        (vanish, first.status, first.iou < SAME, 1 - scores, false, 1 - scores[~unkept]),
+    ):
+        decided, untouched = flipped & (status == DECIDED), flipped & (status == UNTOUCHED)
+        counts = decided & right, decided & ~right, untouched, doubt * (decided | untouched)
+        rows.append([each.sum() for each in (*counts, picked, all_doubt)])
+    return np.array(rows)
+
+
+def _missed(subject: Subject) -> np.ndarray:
+    """For each of the user's nuclei, whether the old model kept nothing there."""
+    first, missed = subject.first, subject.nucleus_status == DECIDED
+    kept = subject.first_scores >= subject.example.settings.threshold
+    missed[first.nucleus[kept & (first.iou >= SAME)] - 1] = False
+    return missed
+
+
+def _unseen_gain(
+    right: float, wrong: float, untouched: float, doubt: float, picked: float, all_doubt: float
+) -> float:
+    """The errors mended less those made, among the flips of one direction that are `untouched`.
+
+    Users pick errors to correct, so what they touched favours any change, even a blind one. If the
+    old scores are honest, the flips hold `doubt` errors, and their share of those that were
+    `picked` is their share of `all_doubt`. Only more that are `right` than that show a kind of
+    object on which the old model errs, and so errs where it is untouched too.
+    """
+    if not untouched:
+        return 0.0
+    share = min(doubt / max(all_doubt, 1e-9), 1)
+    by_chance = min(
+        doubt + np.sqrt(doubt), picked * share + 1.3 * np.sqrt(picked * share * (1 - share))
+    )
+    surprise, usual = max(right - by_chance, 0), doubt / (right + wrong + untouched)
+    chance = (surprise + PRIOR_ANSWERS * usual) / (surprise + wrong + PRIOR_ANSWERS)
+    return untouched * (2 * chance - 1)
