@@ -79,6 +79,7 @@ def test_namesakes_are_one_subject_in_a_paired_design():
             "utf-8",
         ),
         (TEXT.replace("\nb;+", "\nD:\\lab\\wt\\m1\\b.ome.tif;'+").replace("M;m3", "m;m3"), "utf-8"),
+        (TEXT.replace("M;m3", "Ｍ.;m3").replace(";2;", ";2E+00;"), "utf-8"),
         (TEXT.replace("dé", "de\u0301") + TEXT, "utf-8"),
     ],
 )

@@ -7,6 +7,7 @@ import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -161,11 +162,10 @@ def _below(grid: Grid, start: int, columns: Mapping[str, int]) -> Iterator[_Row]
 def _surface(row: Mapping[str, str], line: int) -> int | None:
     if (text := row.get("surface", "")).casefold() in NOTHING:
         return None
-    if not (whole := re.fullmatch(r"([0-9]{1,7})([.,]0+)?", text)):
-        raise NucsegError(
-            f"in line {line}, the surface must be a plane's number from 0, not {text}."
-        )
-    return int(whole[1])
+    with suppress(ValueError):
+        if (plane := float(_key(text).replace(",", "."))).is_integer() and plane >= 0:
+            return int(plane)
+    raise NucsegError(f"in line {line}, the surface must be a plane's number from 0, not {text}.")
 
 
 def _left_out(row: Mapping[str, str], line: int) -> str | None:
@@ -276,7 +276,7 @@ def _heading(cell: str) -> str:
 
 def _key(text: str) -> str:
     """A spreadsheet makes 7 of 007, and macOS writes an accent apart from its letter."""
-    text = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
     return re.sub(r"^0*([0-9]+?)(\.0)?$", r"\1", text)
 
 

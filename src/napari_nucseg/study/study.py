@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted, ns
 
 from ..batch.folders import differences
 from ..batch.summary import doubles, pooled_settings, settings_code
@@ -73,7 +74,8 @@ class Study:
     def joined(self, other: "Study") -> Self:
         """With another's results, which take the place of any older ones."""
         kept = {folder: result for folder, result in self.results.items() if folder.exists()}
-        results = kept | dict(other.results)
+        each = (kept | dict(other.results)).items()
+        results = dict(natsorted(each, lambda pair: pair[1].record.specimen.place, alg=ns.PATH))
         kinds = {result.record.kind: folder for folder, result in results.items()}
         if len(kinds) > 1:
             examples = " and ".join(f"{kind} ({folder})" for kind, folder in kinds.items())

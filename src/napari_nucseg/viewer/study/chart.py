@@ -42,8 +42,8 @@ class Chart(Canvas):
             along_depth = is_depth(compared.axis) and len(compared.values.columns) > 1
             x = own[compared.axis] if along_depth else places_of(compared, group, own["level"])
             points.append(own[["name", "plane"]].assign(x=x, y=own[compared.measure].astype(float)))
-            faint = float(np.clip(8 / np.sqrt(len(planes)), 0.1, 0.6))
-            plot.plot(x, points[-1]["y"], ".", color=style.color, markersize=4, alpha=faint, mew=0)
+            faint = float(np.clip(6 / np.sqrt(len(planes)), 0.1, 0.7))
+            plot.plot(x, points[-1]["y"], ".", color=style.color, markersize=7, alpha=faint, mew=0)
         self.points = pd.concat(points)
         plot_course(plot, compared)
         lines, names = legend_of(compared, 22, lines=1)

@@ -54,9 +54,7 @@ EMPTY = (
     "Drop a study's folder here, or add it. Folders such as control/mouse 1/ give each stack its "
     "group and its subject, and you can change them."
 )
-HOW_TO_CORRECT = (
-    "Click a point to see its plane. Correct it and save (Ctrl+S), and it is measured again."
-)
+HOW_TO_CORRECT = "Click a point to correct its plane, and save with Ctrl+S."
 OUT = "nucseg-study"
 WATCH_MS = 1000
 
@@ -108,6 +106,7 @@ class StudyWidget(Panel):
             row("Compare", self.choices["measure"], "by", self.choices["by"]),
             embed(self.chart),
             self.result,
+            note(HOW_TO_CORRECT),
             self.save_button,
             row(self.surface_button, self.remove_button),
             Fold("Statistics", row("Control group", self.choices["reference"]), self.form),
@@ -117,8 +116,8 @@ class StudyWidget(Panel):
             row(self.add_button, self.sheet_button),
             self.tasks,
             self.remeasuring,
-            self.work,
             self.hint,
+            self.work,
         )
         self.work.visible = self.sheet_button.enabled = False
 
@@ -211,6 +210,7 @@ class StudyWidget(Panel):
 
         def done(problems: list[str]) -> None:
             self.hint.value = "\n".join([*problems, f"Saved in {printable(out)}."])
+            self.hint.visible = True
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(out / REPORT)))
 
         self.tasks.run(
@@ -321,7 +321,7 @@ class StudyWidget(Panel):
             study = replace(study, settings=study.settings.replace(reference=None))
         self.study, self.comparison, self.save_button.enabled = study, None, False
         self.work.visible = self.sheet_button.enabled = bool(study.results)
-        self.hint.value = HOW_TO_CORRECT if study.results else EMPTY
+        self.hint.value, self.hint.visible = EMPTY, not study.results
         self.table.show_entries(study.entries, surfaces=study.has_depths)
         self.surface_button.visible = study.has_depths
         self.form.show_values(study.settings)
