@@ -7,9 +7,10 @@ from pathlib import Path
 from subprocess import DEVNULL
 
 import numpy as np
+import pandas as pd
 import psutil
 
-from .stacks import frames, peak_memory, write_mosaic, write_stack
+from .stacks import frames, peak_memory, write_mosaic, write_slide, write_stack
 
 NUCSEG = Path(sys.executable).with_name("nucseg")
 
@@ -72,8 +73,18 @@ def mosaic(folder):
     print(f"nucseg nuclei, 10,000×10,000: {seconds:.1f} s, {megabytes:.0f} MB")
 
 
+def slide(folder):
+    path, labelled = write_slide(folder / "slide.ome.tif")
+    seconds, megabytes = run(NUCSEG, "nuclei", path, "--out", folder / "out")
+    (found,) = pd.read_csv(folder / "out" / "summary.csv")["count"]
+    print(
+        f"nucseg nuclei, a slide of 30,000×30,000: {seconds:.1f} s, {megabytes:.0f} MB; "
+        f"{found} nuclei, where {labelled} are labelled"
+    )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, measuring, scaling, mosaic)}
+    parts = {part.__name__: part for part in (start, measuring, scaling, mosaic, slide)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -2,14 +2,18 @@
 
 import threading
 from contextlib import contextmanager, suppress
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 
+import cv2
+import imagecodecs
 import imageio.v3 as iio
 import numpy as np
 import psutil
 import tifffile
 
 from tools.reference_data import DATA
+
+TILE = 256
 
 
 def frames(count):
@@ -47,3 +51,39 @@ def peak_memory(process):
     threading.Thread(target=watch, daemon=True).start()
     yield peak
     stop.set()
+
+
+def write_slide(path, side=30_000, section=4):
+    """A tiled JPEG pyramid of bare glass, with a round section of `section` × `section` real H&E
+    fields of 1000 × 1000, and the number of nuclei that were labelled in it."""
+    folder = DATA / "nuclei_sets/monuseg"
+    names = islice(cycle(sorted((folder / "images").iterdir())), section**2)
+    pairs = [(iio.imread(p), iio.imread(next(folder.glob(f"labels/{p.stem}.*")))) for p in names]
+    width, corner = 1000 * section, side // 3
+    disc = np.hypot(*np.ogrid[-1 : 1 : width * 1j, -1 : 1 : width * 1j]) < 1
+    tissue, nuclei = np.empty((width, width, 3), np.uint8), 0
+    for i, (field, labels) in enumerate(pairs):
+        box = tuple(slice(1000 * n, 1000 * n + 1000) for n in divmod(i, section))
+        tissue[box] = field
+        nuclei += len(np.unique(labels[disc[box]])) - 1
+    glass = np.random.default_rng(0).normal(242, 1.5, (TILE, TILE, 3)).astype(np.uint8)
+    bare = imagecodecs.jpeg8_encode(glass, 80)
+
+    def tiles(step):
+        small = cv2.resize(tissue, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        inside, start = disc[::step, ::step], corner // step
+        for top, left in product(range(-start, side // step - start, TILE), repeat=2):
+            box = np.s_[max(top, 0) : max(top + TILE, 0), max(left, 0) : max(left + TILE, 0)]
+            if inside[box].any():
+                y, x = np.nonzero(inside[box])
+                tile = glass.copy()
+                tile[y + max(-top, 0), x + max(-left, 0)] = small[box][y, x]
+            yield imagecodecs.jpeg8_encode(tile, 80) if inside[box].any() else bare
+
+    options = {"dtype": "u1", "tile": (TILE, TILE), "photometric": "rgb", "compression": "jpeg"}
+    sizes = {"axes": "YXS", "PhysicalSizeX": 0.25, "PhysicalSizeY": 0.25}
+    with tifffile.TiffWriter(path, ome=True, bigtiff=True) as file:
+        file.write(tiles(1), shape=(side, side, 3), subifds=2, metadata=sizes, **options)
+        for step in (4, 16):
+            file.write(tiles(step), shape=(side // step, side // step, 3), subfiletype=1, **options)
+    return path, nuclei

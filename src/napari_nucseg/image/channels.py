@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import NucsegError
 from ..measure.intensities import STAINS, Channel, colours, column_names, stains
 from .colour import COLOURS, to_grey
+from .formats.scene import WHOLE, Window
 from .image import Image, read_now
 
 LONE_NAME = "intensity"
@@ -26,6 +27,12 @@ class Channels:
     """If the nuclei are dark, and so any colours are those of stains: the level of bare glass."""
     others: Mapping[str, Image] = field(default_factory=dict)
     """Channels that are images of their own, by name."""
+
+    window: Window = WHOLE
+    """The part of each plane that is read."""
+
+    def within(self, window: Window) -> "Channels":
+        return replace(self, window=window)
 
     @cached_property
     def names(self) -> list[str]:
@@ -49,14 +56,18 @@ class Channels:
         if self.image is not None:
             yield from self._own(self.image, own, z, picture)
         for name, other in zip(self.names[len(own) :], self.others.values(), strict=True):
-            yield _read(name, other, None, z)
+            yield _read(name, other, None, z, self.window)
 
     def _own(
         self, image: Image, names: list[str], z: int, picture: np.ndarray | None
     ) -> Iterator[Channel]:
         if image.channel_names == COLOURS and len(names) > 1:
             try:
-                rgb = picture if image.coloured and picture is not None else _rgb(image, z)
+                rgb = (
+                    picture
+                    if image.coloured and picture is not None
+                    else _rgb(image, z, self.window)
+                )
             except NucsegError:
                 yield from map(Channel.blank, names)
             else:
@@ -67,7 +78,7 @@ class Channels:
             if in_hand and picture is not None:
                 yield Channel.of(name, picture if picture.ndim == 2 else to_grey(picture))
             else:
-                yield _read(name, image, None if in_hand else c, z)
+                yield _read(name, image, None if in_hand else c, z, self.window)
 
     def _own_names(self) -> tuple[str, ...]:
         if self.image is None:
@@ -100,15 +111,15 @@ def shows_colour(image: Image) -> bool:
     return _has_colour[image]
 
 
-def _rgb(image: Image, z: int) -> np.ndarray:
+def _rgb(image: Image, z: int, window: Window) -> np.ndarray:
     if image.coloured:
-        return read_now(image.section(z))
-    return np.dstack([read_now(image.at(channel=c).plane(z)) for c in range(len(COLOURS))])
+        return read_now(image.section(z)[window])
+    return np.dstack([read_now(image.at(channel=c).plane(z)[window]) for c in range(len(COLOURS))])
 
 
-def _read(name: str, image: Image, channel: int | None, z: int) -> Channel:
+def _read(name: str, image: Image, channel: int | None, z: int, window: Window) -> Channel:
     try:
         chosen = image if channel is None else image.at(channel=channel)
-        return Channel.of(name, read_now(chosen.plane(z)))
+        return Channel.of(name, read_now(chosen.plane(z)[window]))
     except NucsegError:
         return Channel.blank(name)

@@ -1,20 +1,25 @@
 """Write labels as calibrated OME-TIFF or OME-Zarr, a plane at a time."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 
 from ..atomic import atomic
 from ..errors import NucsegError
+from ..measure import planes as large
+from ..measure.planes import Sliceable
+from .formats.scene import WHOLE
 from .formats.tiff_metadata import OWN_LABELS, OWN_Z
 from .image import Image
 
 TIFF_SUFFIX, ZARR_SUFFIX = ".ome.tif", ".ome.zarr"
+TILE = 512
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Spacing:
 
 def write_labels(
     path: str | Path,
-    planes: Iterable[np.ndarray],
+    planes: Iterable[Sliceable],
     shape: tuple[int, ...],
     dtype: np.dtype,
     spacing: Spacing,
@@ -66,7 +71,7 @@ def write_labels(
 
 def _write_tiff(
     path: Path,
-    planes: Iterable[np.ndarray],
+    planes: Iterable[Sliceable],
     shape: tuple[int, ...],
     dtype: np.dtype,
     spacing: Spacing,
@@ -91,9 +96,11 @@ def _write_tiff(
     if z:
         metadata["Description"] = f"{OWN_Z}{z}"
     stored = dtype if dtype.itemsize < 8 else np.dtype(np.uint32)
+    tiled = math.prod(shape[-2:]) > large.LARGEST_WHOLE
     tifffile.imwrite(
         path,
-        (_narrowed(plane, stored) for plane in planes),
+        _tiles(planes, stored) if tiled else (_narrowed(plane[WHOLE], stored) for plane in planes),
+        tile=(TILE, TILE) if tiled else None,
         shape=shape,
         dtype=stored,
         ome=True,
@@ -105,6 +112,18 @@ def _write_tiff(
     )
 
 
+def _tiles(planes: Iterable[Sliceable], dtype: np.dtype) -> Iterator[bytes]:
+    """Compressed here, so that the empty tile, which most of a slide's are, is compressed once."""
+    empty = imagecodecs.zlib_encode(np.zeros((TILE, TILE), dtype))
+    for plane in planes:
+        for window in large.squares(plane.shape, TILE):
+            if (labels := plane[window]).any():
+                padding = [(0, TILE - side) for side in labels.shape]
+                yield imagecodecs.zlib_encode(np.pad(_narrowed(labels, dtype), padding), level=2)
+            else:
+                yield empty
+
+
 def _narrowed(plane: np.ndarray, dtype: np.dtype) -> np.ndarray:
     narrow = plane.astype(dtype, copy=False)
     if narrow is not plane and not np.array_equal(narrow, plane):
@@ -114,7 +133,7 @@ def _narrowed(plane: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 def _write_zarr(
     path: Path,
-    planes: Iterable[np.ndarray],
+    planes: Iterable[Sliceable],
     shape: tuple[int, ...],
     dtype: np.dtype,
     spacing: Spacing,
@@ -143,4 +162,5 @@ def _write_zarr(
         dimension_names=names,
     )
     for z, plane in enumerate(planes):
-        array[z if len(shape) == 3 else ...] = plane
+        for window in large.squares(plane.shape, 2048):
+            array[(z, *window)[-len(shape) :]] = plane[window]

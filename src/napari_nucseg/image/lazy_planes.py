@@ -7,7 +7,7 @@ import numpy as np
 
 from .formats.scene import Window
 
-TILE = 4096
+TILE = 1024
 
 Read = Callable[[int, Window], np.ndarray]
 

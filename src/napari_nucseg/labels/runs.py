@@ -46,6 +46,17 @@ class Runs:
     def decode(self) -> np.ndarray:
         return np.repeat(self.values, self.lengths).reshape(self.shape)
 
+    def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
+        """As `decode()[window]`, without making the rest of the plane."""
+        rows, columns = (range(size)[side] for size, side in zip(self.shape, window, strict=True))
+        begins = np.asarray(rows, np.int64) * self.shape[1] + columns.start
+        firsts = np.searchsorted(self.starts, begins, side="right") - 1
+        counts = np.searchsorted(self.starts, begins + len(columns)) - firsts
+        runs = np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+        starts = np.maximum(self.starts[runs] - np.repeat(begins, counts), 0)
+        starts += np.repeat(np.arange(len(rows)) * len(columns), counts)
+        return Runs((len(rows), len(columns)), starts, self.values[runs]).decode()
+
     def at(self, flat_index: np.ndarray) -> np.ndarray:
         return self.values[np.searchsorted(self.starts, flat_index, side="right") - 1]
 

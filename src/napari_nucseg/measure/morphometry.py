@@ -1,8 +1,9 @@
 """The size, shape and contrast of one plane's nuclei, and the plane's NCR."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -35,6 +36,27 @@ class PlaneMeasures:
     """Each nucleus's y and x in pixels."""
     ring_pixels: np.ndarray
     """How many each nucleus's ring has, by which the rings of a 3-D nucleus are averaged."""
+
+    def part(
+        self, which: np.ndarray, corner: tuple[int, int], pixel_size: float | None, aspect: float
+    ) -> Self:
+        """Some of the nuclei of a window, at their places in the plane where it has this corner."""
+        centres, width = self.centres[which] + corner, pixel_size or 1.0
+        nuclei = {name: column[which] for name, column in self.nuclei.items()}
+        for axis, places in zip("yx", (centres * (width * aspect, width)).T, strict=True):
+            nuclei[f"{axis}_{length_unit(pixel_size)}"] = places
+        return type(self)(nuclei, {}, centres, self.ring_pixels[which])
+
+
+class Ground(NamedTuple):
+    """Sums over the pixels of a field."""
+
+    pixels: int
+    light: float
+    around: int
+    """Those that are of no nucleus."""
+    clipped: int
+    """Those among them that are at the end of the image's range."""
 
 
 def length_unit(pixel_size: float | None) -> str:
@@ -94,7 +116,6 @@ def measure_plane(
     whole = ~_on_edge(labels, len(ids), field)
     with np.errstate(divide="ignore", invalid="ignore"):
         contrast = np.where(around.mean > 0, inside.mean / around.mean, np.nan)
-        above_noise = np.abs(inside.mean - around.mean) / around.sd
     nuclei = {
         "label": ids,
         f"y_{length}": centres[:, 0],
@@ -123,37 +144,40 @@ def measure_plane(
         ring = Pixels.of(rings(labels, field, ring_width / width, pixel_aspect), len(ids))
         nuclei |= channel_columns(chain([first], channels), Pixels.of(labels, len(ids)), ring)
         ring_pixels = ring.counts
-    field_area = np.count_nonzero(field) * pixel_area
-    ncr = nuclear_to_cytoplasmic_ratio(area.sum(), field_area)
-    if not field_area or np.isnan(ncr):
-        flag = NO_TISSUE
-    elif _clipped_share(image, field & (labels == 0), dark_nuclei) > CLIPPED_SHARE:
-        flag = SATURATED
-    elif len(ids) and np.median(shape.area) < np.pi / 4 * LEAST_DIAMETER**2:
-        flag = TOO_SMALL
-    elif doubt:
-        flag = doubt
-    elif not len(ids) or (ncr < SPARSE_NCR and np.median(above_noise) < CLEAR_OF_NOISE):
-        flag = UNRESOLVED
-    else:
-        flag = ""
-    density = len(ids) * 1e6 / field_area if not flag else np.nan
-    summary: dict[str, float | str] = {
-        "count": len(ids),
-        "ncr": np.nan if flag else ncr,
-        "flag": flag,
-        "field": kind_of_field,
-        f"density_per_{'megapixel' if pixel_size is None else 'mm2'}": density,
-        f"field_area_{square}": field_area,
-        f"nuclear_area_{square}": float(area.sum()),
-        "field_intensity": _mean_in(image, field),
-        **_mean_and_sd(f"area_{square}", area[whole]),
-        **_mean_and_sd(f"diameter_{length}", diameter[whole]),
-        **_mean_and_sd("contrast", contrast[np.isfinite(contrast)]),
-        "on_edge": int((~whole).sum()),
-        "corrected": int(nuclei["corrected"].sum()),
-    }
+    ground = ground_of(image, labels, field, dark_nuclei)
+    summary = _summary(nuclei, ground, pixel_size, pixel_aspect, kind_of_field, doubt)
     return PlaneMeasures(nuclei, summary, shape.centroid, ring_pixels)
+
+
+def ground_of(image: np.ndarray, labels: np.ndarray, field: np.ndarray, dark: bool) -> Ground:
+    """`dark` is whether the nuclei are."""
+    around, pixels = field & (labels == 0), np.count_nonzero(field)
+    light = _mean_in(image, field) * pixels if pixels else 0.0
+    return Ground(pixels, light, np.count_nonzero(around), _clipped(image, around, dark))
+
+
+def joined_measures(
+    parts: Sequence[tuple[PlaneMeasures, Ground]],
+    pixel_size: float | None,
+    pixel_aspect: float,
+    kind_of_field: str,
+    doubt: str,
+) -> PlaneMeasures:
+    """Those of a plane, from those of parts of it that share no nucleus and no ground."""
+    measures, grounds = zip(*parts, strict=True)
+    order = np.argsort(np.concatenate([each.nuclei["label"] for each in measures]))
+    nuclei = {
+        name: np.concatenate([each.nuclei[name] for each in measures])[order]
+        for name in measures[0].nuclei
+    }
+    centres = np.concatenate([each.centres for each in measures])[order]
+    ring_pixels = np.concatenate([each.ring_pixels for each in measures])[order]
+    width = pixel_size or 1.0
+    nearest = nearest_neighbours(centres * (width * pixel_aspect, width))
+    nuclei[f"nearest_neighbour_{length_unit(pixel_size)}"] = nearest
+    ground = Ground(*map(sum, zip(*grounds, strict=True)))
+    summary = _summary(nuclei, ground, pixel_size, pixel_aspect, kind_of_field, doubt)
+    return PlaneMeasures(nuclei, summary, centres, ring_pixels)
 
 
 def unreadable_plane(pixel_size: float | None) -> PlaneMeasures:
@@ -170,19 +194,67 @@ def nearest_neighbours(centres: np.ndarray) -> np.ndarray:
     return KDTree(centres).query(centres, [2])[0][:, 0]
 
 
+def _summary(
+    nuclei: Mapping[str, np.ndarray],
+    ground: Ground,
+    pixel_size: float | None,
+    pixel_aspect: float,
+    kind_of_field: str,
+    doubt: str,
+) -> dict[str, float | str]:
+    """The plane's row."""
+    width = pixel_size or 1.0
+    pixel_area = width * width * pixel_aspect
+    length, square = length_unit(pixel_size), area_unit(pixel_size)
+    area, diameter = nuclei[f"area_{square}"], nuclei[f"diameter_{length}"]
+    whole, contrast = ~nuclei["on_edge"], nuclei["contrast"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        above_noise = np.abs(nuclei["mean_inside"] - nuclei["mean_around"]) / nuclei["sd_around"]
+    field_area = ground.pixels * pixel_area
+    ncr = nuclear_to_cytoplasmic_ratio(area.sum(), field_area)
+    if not field_area or np.isnan(ncr):
+        flag = NO_TISSUE
+    elif ground.clipped > CLIPPED_SHARE * ground.around:
+        flag = SATURATED
+    elif len(area) and np.median(area) / pixel_area < np.pi / 4 * LEAST_DIAMETER**2:
+        flag = TOO_SMALL
+    elif doubt:
+        flag = doubt
+    elif not len(area) or (ncr < SPARSE_NCR and np.median(above_noise) < CLEAR_OF_NOISE):
+        flag = UNRESOLVED
+    else:
+        flag = ""
+    density = len(area) * 1e6 / field_area if not flag else np.nan
+    return {
+        "count": len(area),
+        "ncr": np.nan if flag else ncr,
+        "flag": flag,
+        "field": kind_of_field,
+        f"density_per_{'megapixel' if pixel_size is None else 'mm2'}": density,
+        f"field_area_{square}": field_area,
+        f"nuclear_area_{square}": float(area.sum()),
+        "field_intensity": ground.light / ground.pixels if ground.pixels else np.nan,
+        **_mean_and_sd(f"area_{square}", area[whole]),
+        **_mean_and_sd(f"diameter_{length}", diameter[whole]),
+        **_mean_and_sd("contrast", contrast[np.isfinite(contrast)]),
+        "on_edge": int((~whole).sum()),
+        "corrected": int(nuclei["corrected"].sum()),
+    }
+
+
 def _mean_in(image: np.ndarray, field: np.ndarray) -> float:
     usual = image.dtype in (np.uint8, np.uint16, np.float32)
     pixels = np.ascontiguousarray(image, None if usual else np.float32)
-    return cv2.mean(pixels, field.view(np.uint8))[0] if field.any() else np.nan
+    return cv2.mean(pixels, field.view(np.uint8))[0]
 
 
-def _clipped_share(image: np.ndarray, around: np.ndarray, dark_nuclei: bool) -> float:
-    """How much of what lies around the nuclei is as bright as the image gets; or as dark."""
+def _clipped(image: np.ndarray, around: np.ndarray, dark_nuclei: bool) -> int:
+    """How many of the pixels around the nuclei are as bright as the image gets; or as dark."""
     least, most = image.min(), image.max()
     if not least < most:
-        return 0.0
+        return 0
     clipped = np.equal(image, least if dark_nuclei else most, where=around, out=around.copy())
-    return np.count_nonzero(clipped) / np.count_nonzero(around)
+    return np.count_nonzero(clipped)
 
 
 def _on_edge(labels: np.ndarray, count: int, field: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .planes import Sliceable
+
 
 class Area(NamedTuple):
     """A region's pixels on one plane."""
@@ -29,7 +31,7 @@ class RegionOnPlane:
 
 
 def measure_regions(
-    areas: Sequence[Area], nuclear: np.ndarray, field: np.ndarray, centres: np.ndarray
+    areas: Sequence[Area], nuclear: Sliceable, field: Sliceable, centres: np.ndarray
 ) -> list[RegionOnPlane]:
     """From the masks of the nuclei and of the field, and the nuclei's y and x in pixels.
 

@@ -74,8 +74,14 @@ class Assay:
         return self.settings.ring_width or usual
 
     def plane(
-        self, method: NucleiMethod, z: int, picture: np.ndarray, plane: PlaneLabels
+        self,
+        method: NucleiMethod,
+        z: int,
+        picture: np.ndarray,
+        plane: PlaneLabels,
+        channels: Channels | None = None,
     ) -> PlaneResult:
+        """`channels` are for a picture that is only a part of plane `z`."""
         settings = method.complete_settings
         labels, ids = numbered(plane.labels)
         scores = dict(plane.scores)
@@ -97,7 +103,7 @@ class Assay:
             doubt=flag,
             scores=scores,
             corrected=plane.corrected,
-            channels=self.channels(method).on_plane(z, picture),
+            channels=(channels or self.channels(method)).on_plane(z, picture),
             ring_width=self.ring_width(method),
         )
         measures.summary[LIKELY_FALSE] = likely_false(plane)
@@ -106,8 +112,8 @@ class Assay:
     def regions_on(self, method: NucleiMethod, z: int, result: PlaneResult) -> list[RegionOnPlane]:
         if not (areas := self.regions and self.regions.on_plane(z, method.shape)):
             return []
-        nuclear = result.labels.with_values(result.labels.values != 0).decode()
-        return measure_regions(areas, nuclear, result.field.decode(), result.measures.centres)
+        nuclear = result.labels.with_values(result.labels.values != 0)
+        return measure_regions(areas, nuclear, result.field, result.measures.centres)
 
     def tally(
         self,

@@ -15,6 +15,7 @@ from ..progress import Progress
 from .calibration import with_pixel_size
 from .doubts import doubt
 from .editing import outline_at
+from .glass import complete_for_slide, is_slide
 from .inference import complete
 from .model import NucleiModel, check_model, model_for
 from .pipeline import Segmentation, segment_plane
@@ -145,6 +146,8 @@ class NucleiMethod:
         return tuple(getattr(self.settings, name) for name in names)
 
     def _infer(self) -> dict[str, Any]:
+        if is_slide(self.image):
+            return self._unset_in(complete_for_slide(self.settings, self.image))
         return self._unset_in(complete(self.settings, self.picture, self.image.planes))
 
     def _unset_in(self, found: NucleiSettings) -> dict[str, Any]:

@@ -19,14 +19,17 @@ from ..measure.pooling import pooled_by_depth
 from ..measure.settings import DepthSettings, MeasureSettings, ReportSettings
 from ..measure.summary import summarise
 from ..models.model import Model
+from ..progress import Progress, unwatched
 from .assay import Assay, PlaneResult
 from .calibration import CALIBRATION, settings_from
-from .measuring import Labelled
+from .glass import is_slide
+from .measuring import Labelled, plane_to_measure
 from .method import NucleiMethod, overrule
 from .model import NucleiModel
 from .results import StackResult, inferred_settings, write_results
 from .review.ranking import stacks_to_review
 from .settings import INFERRED, NucleiSettings
+from .slides import slide_result
 
 DEPTH = tuple(DepthSettings.descriptions())
 
@@ -85,7 +88,10 @@ class NucleiReporter:
     def inferred(self) -> Values:
         return inferred_settings(self.method)
 
-    def report(self, z: int) -> PlaneResult:
+    def report(self, z: int, progress: Progress = unwatched) -> PlaneResult:
+        if is_slide(self.method.image):
+            plane = plane_to_measure(self.saved.store, z) if self.saved else None
+            return slide_result(self.method, self.assay, progress, plane)
         if self.saved:
             return self.saved.result(z)
         picture = self.method.picture(z)  # Read once, and kept in no cache.

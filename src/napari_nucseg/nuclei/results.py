@@ -18,12 +18,15 @@ from ..image.outlines.files import write_outlines
 from ..image.pairs import LABELS_FILE
 from ..jobs import Value
 from ..labels.runs import Runs
+from ..measure.planes import Sliceable
 from ..measure.settings import DepthSettings, ReportSettings
 from ..measure.tables import Measurements, column
 from ..progress import Progress, unwatched
 from .assay import Assay, PlaneResult
+from .glass import is_slide
 from .measuring import Labelled, plane_to_measure
 from .method import NucleiMethod
+from .snapshot import write_snapshot
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,7 @@ class StackResult:
         self.write_labels(folder / LABELS_FILE, progress)
         write_tables(self.measurements, self.provenance(), folder)
         write_depth_plot(self.measurements.planes, folder / "depth.png")
+        write_snapshot(folder, method, self.labels, self.measurements)
         chosen = method.settings, self.depth, self.assay.settings
         settings = folder / f"settings{SETTINGS_SUFFIX}"
         save_settings(settings, *chosen, model=method.model, image=method.image)
@@ -94,8 +98,8 @@ class StackResult:
 
     def write_labels(self, path: Path, progress: Progress) -> None:
         dtype = np.result_type(*{runs.values.dtype for runs in self.labels})
-        planes = (plane.astype(dtype, copy=False) for plane in self._planes(progress))
-        write_labels(path, planes, self.method.shape, dtype, spacing_of(self.method, self.depth))
+        spacing = spacing_of(self.method, self.depth)
+        write_labels(path, self._planes(progress), self.method.shape, dtype, spacing)
 
     def write_outlines(self, path: Path, progress: Progress) -> None:
         """Each slice has its own measurements and, ending in `_3d`, those of its 3-D nucleus."""
@@ -127,10 +131,10 @@ class StackResult:
         }
         return provenance_table(rows, method.model_in_use)
 
-    def _planes(self, progress: Progress) -> Iterator[np.ndarray]:
+    def _planes(self, progress: Progress) -> Iterator[Sliceable]:
         for z, runs in enumerate(self.labels):
             progress(z, len(self.labels))
-            yield runs.decode()
+            yield runs if is_slide(self.method.image) else runs.decode()
 
 
 def _identities(nuclei: pd.DataFrame) -> np.ndarray:

@@ -1,16 +1,22 @@
 """One small picture of a stack's nuclei, by which its result is checked at a glance."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ..atomic import atomic
 from ..errors import NucsegError
 from ..files.pictures import RED, Scale, jpeg, overlay
-from ..image.image import Image
+from ..image.image import Image, read_now
 from ..image.pairs import LABELS_FILE
 from ..image.reading import read_labels
-from ..measure.tables import column
+from ..measure.planes import Sliceable
+from ..measure.tables import Measurements, column
+from .method import NucleiMethod
 
 SNAPSHOT = "overlay.jpg"
 PIXELS, NUCLEI_ACROSS = 420, 50
@@ -25,28 +31,46 @@ def plane_shown(planes: pd.DataFrame) -> int:
     return int(planes["plane"].iloc[order[len(order) // 2]])
 
 
-def snapshot(
-    folder: Path, image: Image | None, planes: pd.DataFrame, nuclei: pd.DataFrame | None = None
-) -> bytes:
-    """A JPEG of the outlines in a result folder, with a scale bar. Without `image`, on black."""
+def write_snapshot(
+    folder: Path, method: NucleiMethod, labels: Sequence[Sliceable], found: Measurements
+) -> None:
+    """Nothing, if the plane cannot be read: the tables say so."""
+    z, settings = plane_shown(found.planes), method.settings
+    image = replace(
+        method.image, pixel_size=settings.pixel_size, pixel_aspect=settings.pixel_aspect
+    )
+    with suppress(NucsegError):
+        picture = _drawn(image, z, labels[z], found.nuclei)
+        with atomic(folder / SNAPSHOT) as scratch:
+            scratch.write_bytes(picture)
+
+
+def snapshot_of(folder: Path, image: Image | None, planes: pd.DataFrame) -> bytes:
+    """For a result folder that has none. Without its `image`, the outlines are on black."""
     labels, z = read_labels(folder / LABELS_FILE), plane_shown(planes)
-    if image is not None and image.shape[-2:] != labels.shape[-2:]:
+    if image is not None and image.shape != labels.shape:
         raise NucsegError(f"{image.name} has changed since it was measured.")
-    nuclei = pd.read_csv(folder / "nuclei.csv") if nuclei is None else nuclei
-    window = _window(nuclei[nuclei["plane"] == z], labels)
-    outlined = np.asarray(labels.plane(z)[window])
-    pixels = np.zeros(outlined.shape, np.uint8) if image is None else image.section(z)[window]
-    return jpeg(overlay(np.asarray(pixels), {RED: outlined}, Scale.of(labels.pixel_size), PIXELS))
+    image = image or Image(np.broadcast_to(np.uint8(0), labels.shape))
+    image = replace(image, pixel_size=labels.pixel_size, pixel_aspect=labels.pixel_aspect)
+    return _drawn(image, z, labels.plane(z), pd.read_csv(folder / "nuclei.csv"))
 
 
-def _window(nuclei: pd.DataFrame, labels: Image) -> tuple[slice, ...]:
+def _drawn(image: Image, z: int, labels: Sliceable, nuclei: pd.DataFrame) -> bytes:
+    """A JPEG of the outlines, with a scale bar."""
+    window = _window(nuclei[nuclei["plane"] == z], image)
+    pixels, outlined = read_now(image.section(z)[window]), read_now(labels[window])
+    return jpeg(overlay(pixels, {RED: outlined}, Scale.of(image.pixel_size), PIXELS))
+
+
+def _window(nuclei: pd.DataFrame, image: Image) -> tuple[slice, slice]:
     """Around the nucleus that is nearest to the middle of them all."""
-    shape, size = np.array(labels.shape[-2:]), labels.pixel_size or 1
+    shape, size = np.array(image.shape[-2:]), image.pixel_size or 1
     side, centre = PIXELS, shape / 2
     if len(nuclei):
         side = max(side, round(NUCLEI_ACROSS * nuclei[column(nuclei, "diameter")].median() / size))
         places = nuclei[[column(nuclei, "y"), column(nuclei, "x")]].to_numpy(float)
-        places = places / (size * labels.pixel_aspect, size)
+        places = places / (size * image.pixel_aspect, size)
         centre = places[np.argmin(np.abs(places - np.median(places, axis=0)).sum(axis=1))]
     corner = np.clip(centre - side / 2, 0, np.maximum(shape - side, 0)).astype(int)
-    return tuple(slice(start, start + side) for start in corner.tolist())
+    top, left = corner.tolist()
+    return np.s_[top : top + side, left : left + side]

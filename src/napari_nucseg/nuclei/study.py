@@ -15,7 +15,7 @@ from ..image.reading import read_source
 from ..jobs import Studied
 from ..measure.flags import NO_TISSUE, UNREADABLE
 from ..measure.tables import column
-from .snapshot import SNAPSHOT, plane_shown, snapshot
+from .snapshot import SNAPSHOT, plane_shown, snapshot_of
 
 REGIONS = "region_planes.csv"
 TOP_PLANES = 3
@@ -48,11 +48,15 @@ class NucleiStudied(Studied):
 
     def weights(self, rows: pd.DataFrame, measure: str) -> pd.Series | float:
         """A sliver of tissue, or a plane of two nuclei, must not count as much as a full one."""
-        if measure == "mean_volume_um3":
+        if measure in ("mean_volume_um3", "mean_sphericity"):
             return rows["count_3d"] - rows["on_edge_3d"]
         if OF_THE_FIELD.match(measure):
             return rows.filter(regex="^field_area_").sum(axis=1)
-        return 1.0 if OF_THE_PLANE.match(measure) else rows["count"]
+        return (
+            1.0
+            if OF_THE_PLANE.match(measure)
+            else rows["count_3d" if "_3d" in measure else "count"]
+        )
 
     def surface(self, rows: pd.DataFrame) -> int | None:
         """Going up from the first nuclei, the last plane with half as much light from tissue.
@@ -81,8 +85,10 @@ class NucleiStudied(Studied):
             return (folder / SNAPSHOT).read_bytes(), caption
         # Release 0.1.0 wrote none.
         with suppress(NucsegError):
-            return snapshot(folder, read_source(source), rows), caption
-        return snapshot(folder, None, rows), f"{caption} without its image, which is gone".strip()
+            return snapshot_of(folder, read_source(source), rows), caption
+        return snapshot_of(
+            folder, None, rows
+        ), f"{caption} without its image, which is gone".strip()
 
 
 STUDIED = NucleiStudied()

@@ -41,23 +41,26 @@ def search_in_tiles(
         tasks = [dask.delayed(functools.partial(search, tile))() for tile in batch]
         for tile, found in zip(batch, dask.compute(*tasks, scheduler="threads"), strict=True):
             times += [(tile, window, working) for _, window, working in found.times]
-            labels, new = _claim(found, within(tile, found.box), taken[found.box], count)
+            top, left = found.box[0].start, found.box[1].start
+            local, own = (
+                found.runs - np.array([top, left, left, 0], np.int32),
+                within(tile, found.box),
+            )
+            labels, new = claim(local, len(found.features), own, taken[found.box], count)
             runs.append(plane_runs(labels, found.box))
             features.append(found.features[new])
             count += int(new.sum())
     return Search(box, times, np.concatenate(runs), np.concatenate(features))
 
 
-def _claim(
-    found: Search, own: tuple, taken: np.ndarray, last_id: int
+def claim(
+    runs: np.ndarray, count: int, own: Box, taken: np.ndarray, last_id: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The candidates that reach into a tile's own part, whole and renumbered, and which they are.
 
     One that crosses a seam is seen whole from both sides, and the first sighting stands: its
-    pixels are marked in `taken`.
+    pixels are marked in `taken`, from whose corner the `runs` of the `count` candidates count.
     """
-    count, top, left = len(found.features), found.box[0].start, found.box[1].start
-    runs = found.runs - np.array([top, left, left, 0], np.int32)
     labels = paint(runs, np.arange(1, count + 1, dtype=np.int32), taken.shape)
     seen = np.bincount(labels[taken], minlength=count + 1)[1:]
     new = (object_shapes(labels[own], count).area > 0) & (2 * seen < run_shapes(runs, count).area)

@@ -56,7 +56,7 @@ def _settings(study: Study) -> Iterator[str]:
             telling = typed or name in ALWAYS_NAMED or (name in found and not about.advanced)
             if telling and name != "surface" and (values := _values(study, name)):
                 unit = about.unit if calibrated else about.unit.replace("µm", "pixels")
-                origin = ", found from the images" * (name in found and not typed)
+                origin = " (automatic)" * (name in found and not typed)
                 yield f"{name.replace('_', ' ')} {_range(values)} {unit}".strip() + origin
 
 

@@ -19,7 +19,7 @@ from .wording import title_of
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#666666", "#C9BC22")
 MARKERS = "os^Dv<>PX"
 SIGNIFICANT = 0.05
-SIZE_BINS = 40
+SIZE_BINS = 30
 
 
 class Style(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...atomic import atomic
 from ...errors import NucsegError
+from ...measure.planes import Sliceable
 from ..formats import format_of
 from ..formats.scene import reading
 from ..image import Array, Image
@@ -98,7 +99,7 @@ def save_outlines(
 
 def write_outlines(
     path: str | Path,
-    planes: Iterable[np.ndarray],
+    planes: Iterable[Sliceable],
     *,
     stack: bool,
     names: Mapping[int, str] | None = None,

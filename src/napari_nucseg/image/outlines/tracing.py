@@ -6,24 +6,44 @@ import cv2
 import numba
 import numpy as np
 
+from ...measure.planes import Sliceable, squares
 from ...measure.shapes import compact_labels, object_shapes
 from .outline import Polygon
 
+SQUARE, WIDEST = 4096, 1024
+"""Pixels: the side of the parts in which a slide is traced, and of the largest nucleus."""
 
-def traced(plane: np.ndarray) -> Iterator[tuple[int, list[Polygon]]]:
+
+def traced(plane: Sliceable) -> Iterator[tuple[int, list[Polygon]]]:
     """Each value of a plane but 0, with a polygon for each of its pieces.
 
     No ring crosses or touches itself, which QuPath would refuse: pixels that meet only at a corner
     are separate pieces.
     """
-    labels, ids = compact_labels(plane)
+    if isinstance(plane, np.ndarray):
+        yield from _traced(plane, (0, 0), None)
+        return
+    for own in squares(plane.shape, SQUARE):
+        # An object is traced in the square that holds the top left corner of its box.
+        rows, columns = (slice(max(side.start - 1, 0), side.stop + WIDEST) for side in own)
+        if (part := plane[rows, columns]).any():
+            yield from _traced(part, (rows.start, columns.start), own)
+
+
+def _traced(
+    part: np.ndarray, corner: tuple[int, int], own: tuple[slice, slice] | None
+) -> Iterator[tuple[int, list[Polygon]]]:
+    labels, ids = compact_labels(part)
     boxes = object_shapes(labels, len(ids)).bbox.tolist()
     for number, (top, left, bottom, right) in enumerate(boxes, 1):
+        y, x = top + corner[0], left + corner[1]
+        if own and not (own[0].start <= y < own[0].stop and own[1].start <= x < own[1].stop):
+            continue
         mask = np.zeros((bottom - top + 2, right - left + 2), np.uint8)
         mask[1:-1, 1:-1] = labels[top:bottom, left:right] == number
         count, pieces = cv2.connectedComponents(mask, connectivity=4)
         corners, rings = _rings(pieces)
-        corners += left - 1, top - 1
+        corners += x - 1, y - 1
         polygons: list[Polygon] = [[] for _ in range(count - 1)]
         for piece, start, stop in rings.tolist():
             polygons[piece - 1].append(corners[start:stop])

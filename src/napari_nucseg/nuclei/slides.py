@@ -1,0 +1,199 @@
+"""Find and measure the nuclei of a whole slide, a tile at a time. Bare glass is skipped.
+
+Neither the slide nor its labels are ever in memory as an image.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ..image.colour import to_grey
+from ..image.image import read_now
+from ..labels.ids import stack_ids
+from ..labels.method import PlaneLabels
+from ..labels.runs import Runs
+from ..measure.morphometry import Ground, PlaneMeasures, ground_of, joined_measures
+from ..progress import Progress
+from .assay import Assay, PlaneResult
+from .doubts import doubt
+from .glass import Glass
+from .method import NucleiMethod
+from .pipeline import segment_plane
+from .search import plane_runs
+from .steps.components import Box, bounding_box, paint, within
+from .steps.grid import OVERLAP, cut_into_tiles, with_margin
+from .tiles import TILES_AT_ONCE, claim
+
+BAND = 1024
+"""So many rows of a slide are put in order at once."""
+T = TypeVar("T")
+
+
+class _Tile(NamedTuple):
+    own: Box
+    wide: Box
+    """With the margin that its nuclei and their surroundings need."""
+
+
+class _Found(NamedTuple):
+    runs: np.ndarray
+    """The nuclei, as rows of y, start, stop and number, counted from the wide box's corner."""
+    scores: np.ndarray
+    """Of all candidates."""
+    field_runs: np.ndarray
+    """The tissue in the tile's own box, at its place in the slide."""
+
+
+def slide_result(
+    method: NucleiMethod, assay: Assay, progress: Progress, plane: PlaneLabels | None = None
+) -> PlaneResult:
+    """As `Assay.plane`. `plane` has the nuclei, if they need not be found."""
+    if plane is not None:
+        return _measured(method, assay, plane, progress)
+    # Finding takes most of the time.
+    plane = _segmented(method, lambda done, total: progress(2 * done, 3 * total))
+    return _measured(
+        method, assay, plane, lambda done, total: progress(2 * total + done, 3 * total)
+    )
+
+
+def _segmented(method: NucleiMethod, progress: Progress) -> PlaneLabels:
+    settings, shape, glass = method.complete_settings, method.shape, Glass.of(method.image)
+    tiles = _tiles(method, glass.covered_in)
+
+    def find(tile: _Tile) -> _Found:
+        found = segment_plane(read_now(method.image.picture[tile.wide]), settings, method.model)
+        runs, own = found.search.runs, within(tile.own, tile.wide)
+        kept = runs[found.scores[runs[:, 3]] >= settings.threshold]
+        return _Found(
+            kept, found.scores[1:], plane_runs(found.tissue[own].view(np.uint8), tile.own)
+        )
+
+    nuclei, tissue, scores, count = list[np.ndarray](), list[np.ndarray](), [np.zeros(0)], 0
+    fullest: tuple[int, _Tile, np.ndarray] | None = None
+    for tile, found in zip(tiles, _in_turn(find, tiles, progress), strict=True):
+        near = [runs for runs, other in zip(nuclei, tiles, strict=False) if _meet(tile, other)]
+        taken = _mask(tile.wide, near)
+        labels, new = claim(
+            found.runs, len(found.scores), within(tile.own, tile.wide), taken, count
+        )
+        nuclei.append(plane_runs(labels, tile.wide))
+        tissue.append(found.field_runs)
+        scores.append(found.scores[new])
+        count += len(scores[-1])
+        if len(scores[-1]) > (fullest[0] if fullest else 0):
+            fullest = len(scores[-1]), tile, found.scores
+    labels = _in_bands(shape, lambda band: Runs.from_rows(_cut(nuclei, band), _shape(band)))
+    field = Runs.full(shape, np.True_)
+    if settings.field != "frame":
+        field = _in_bands(shape, lambda band: Runs.encode(_mask(band, [*tissue, *nuclei])))
+    ids, flag = stack_ids(np.arange(count + 1), 0, shape), ""
+    if fullest:
+        _, tile, candidates = fullest
+        flag = doubt(read_now(method.image.picture[tile.own]), settings, lambda: candidates)
+    by_id = dict(zip(ids[1:].tolist(), np.concatenate(scores).tolist(), strict=True))
+    labels = replace(labels, values=ids[labels.values])
+    return PlaneLabels(labels, field, by_id, flag=flag, details={"field": settings.field})
+
+
+def _measured(
+    method: NucleiMethod, assay: Assay, plane: PlaneLabels, progress: Progress
+) -> PlaneResult:
+    settings, channels = method.complete_settings, assay.channels(method)
+
+    def measure(tile: _Tile) -> tuple[PlaneMeasures, Ground]:
+        picture, own = read_now(method.image.picture[tile.wide]), within(tile.own, tile.wide)
+        labels, field = plane.labels[tile.wide], plane.field[tile.wide]
+        runs = Runs.encode(labels)
+        here = frozenset(np.unique(runs.values).tolist())
+        scores = {label: plane.scores[label] for label in here if label in plane.scores}
+        part = PlaneLabels(
+            runs, Runs.encode(field), scores, plane.corrected & here, plane.kept & here
+        )
+        measures = assay.plane(method, 0, picture, part, channels.within(tile.wide)).measures
+        # The hair keeps a centre that lies right on a seam to one side, however it was rounded.
+        centres = np.floor(measures.centres + 0.5 + 1e-6)
+        low, high = [side.start for side in own], [side.stop for side in own]
+        mine = ((low <= centres) & (centres < high)).all(axis=1)
+        corner = tile.wide[0].start, tile.wide[1].start
+        grey = picture[own] if picture.ndim == 2 else to_grey(picture[own])
+        ground = ground_of(grey, labels[own], field[own], bool(settings.dark_nuclei))
+        return measures.part(mine, corner, settings.pixel_size, settings.pixel_aspect), ground
+
+    tiles = _tiles(method, lambda box: _around(plane.field[box], box))
+    # A bare slide has the same columns.
+    tiles = tiles or [_Tile(*[np.s_[0:1, 0:1]] * 2)]
+    parts = list(_in_turn(measure, tiles, progress))
+    flag = plane.flag if 2 * len(plane.corrected) <= sum(len(m.centres) for m, _ in parts) else ""
+    measures = joined_measures(
+        parts, settings.pixel_size, settings.pixel_aspect, str(settings.field), flag
+    )
+    return PlaneResult(plane.labels, plane.field, measures)
+
+
+def _tiles(method: NucleiMethod, wanted_of: Callable[[Box], Box | None]) -> list[_Tile]:
+    settings, (height, width) = method.complete_settings, method.shape
+    boxes = filter(None, map(wanted_of, cut_into_tiles(np.s_[0:height, 0:width], settings)))
+    return [_Tile(box, with_margin(box, OVERLAP, settings, method.shape)) for box in boxes]
+
+
+def _in_turn(work: Callable[[_Tile], T], tiles: Sequence[_Tile], progress: Progress) -> Iterator[T]:
+    """The results in order. Only a few tiles are ahead, so a cancelled run ends soon."""
+    with ThreadPoolExecutor(TILES_AT_ONCE, "nucseg-slide") as pool:
+        ahead = deque[Future[T]](pool.submit(work, tile) for tile in tiles[:TILES_AT_ONCE])
+        for done in range(len(tiles)):
+            progress(done, len(tiles))
+            result = ahead.popleft().result()
+            ahead.extend(pool.submit(work, tile) for tile in tiles[done + TILES_AT_ONCE :][:1])
+            yield result
+
+
+def _in_bands(shape: tuple[int, ...], runs_of: Callable[[Box], Runs]) -> Runs:
+    height, width = shape
+    tops = range(0, height, BAND)
+    bands = [runs_of(np.s_[top : min(top + BAND, height), 0:width]) for top in tops]
+    for top, band in zip(tops, bands, strict=True):
+        band.starts[:] += top * width
+    starts = np.concatenate([band.starts for band in bands])
+    values = np.concatenate([band.values for band in bands])
+    del bands  # A slide that is all tissue has a gigabyte of them.
+    return Runs(shape, starts, values).with_values(values)
+
+
+def _cut(parts: Sequence[np.ndarray], box: Box) -> np.ndarray:
+    """What lies in a box of some tiles' runs, each in order of y, counted from the box's corner."""
+    rows, columns = box
+    pieces = [runs[slice(*np.searchsorted(runs[:, 0], [rows.start, rows.stop]))] for runs in parts]
+    runs = np.concatenate([np.zeros((0, 4), np.int32), *pieces])
+    runs -= np.array([rows.start, columns.start, columns.start, 0], np.int32)
+    runs[:, 1:3] = runs[:, 1:3].clip(0, columns.stop - columns.start)
+    return runs
+
+
+def _mask(box: Box, parts: Sequence[np.ndarray]) -> np.ndarray:
+    runs = _cut(parts, box)
+    runs[:, 3] = 1
+    return paint(runs, np.ones(1, bool), _shape(box))
+
+
+def _around(mask: np.ndarray, box: Box) -> Box | None:
+    """The least box of the slide that holds the mask of this box."""
+    rows, columns = (
+        slice(side.start + part.start, side.start + part.stop)
+        for side, part in zip(box, bounding_box(mask), strict=True)
+    )
+    return (rows, columns) if rows.stop > rows.start else None
+
+
+def _meet(one: _Tile, other: _Tile) -> bool:
+    return all(
+        a.start < b.stop and b.start < a.stop for a, b in zip(one.wide, other.wide, strict=True)
+    )
+
+
+def _shape(box: Box) -> tuple[int, int]:
+    return box[0].stop - box[0].start, box[1].stop - box[1].start
