@@ -30,6 +30,15 @@ contributions:
     - id: napari-nucseg.read
       title: Open a stack or a saved analysis
       python_name: napari_nucseg.viewer.readers:get_reader
+    - id: napari-nucseg.read_outlines
+      title: Open ImageJ ROIs or QuPath GeoJSON as labels
+      python_name: napari_nucseg.viewer.readers:get_outline_reader
+    - id: napari-nucseg.write_imagej
+      title: Save labels as an ImageJ ROI set
+      python_name: napari_nucseg.viewer.writers:write_outline_layer
+    - id: napari-nucseg.write_qupath
+      title: Save labels as QuPath GeoJSON
+      python_name: napari_nucseg.viewer.writers:write_outline_layer
     - id: napari-nucseg.change_axes
       title: Say what the axes are
       python_name: napari_nucseg.viewer.opening:change_axes
@@ -100,6 +109,8 @@ contributions:
       filename_patterns:
         ["*.nucseg", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm", "*.stk", "*.svs", "*.ndpi",
          "*.png", "*.bmp", "*.jpg", "*.jpeg", "*.zarr", "*.zarr.zip", "*.czi", "*.nd2", "*.lif"]
+    - command: napari-nucseg.read_outlines
+      filename_patterns: ["*.roi", "*.zip", "*.geojson", "*.geojson.gz"]
   writers:
     - command: napari-nucseg.write_analysis
       display_name: analysis
@@ -113,6 +124,14 @@ contributions:
       display_name: OME-Zarr
       layer_types: [labels]
       filename_extensions: [.zarr]
+    - command: napari-nucseg.write_imagej
+      display_name: ImageJ ROI set
+      layer_types: [labels]
+      filename_extensions: [.zip]
+    - command: napari-nucseg.write_qupath
+      display_name: QuPath GeoJSON
+      layer_types: [labels]
+      filename_extensions: [.geojson]
   sample_data:
     - {key: epithelium, display_name: Simulated epithelium (stack), command: napari-nucseg.simulated_stack}
     - {key: image_model, display_name: Image model of Harris et al., command: napari-nucseg.image_model}

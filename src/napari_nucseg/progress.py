@@ -1,6 +1,10 @@
 """How long work tells of its progress, and is stopped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+T = TypeVar("T")
 
 Progress = Callable[[int, int], None]
 """Called by the work with steps done and steps in all. It may raise `Cancelled`."""
@@ -8,3 +12,13 @@ Progress = Callable[[int, int], None]
 
 def unwatched(done: int, total: int) -> None:
     """The progress of work that nobody is watching."""
+
+
+def in_turn(parts: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
+    """Each part of a job with a progress of its own, for parts that are equally long."""
+
+    def advance(before: int, done: int, total: int) -> None:
+        progress(before * total + done, len(parts) * total)
+
+    for before, part in enumerate(parts):
+        yield part, partial(advance, before)

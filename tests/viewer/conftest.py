@@ -34,7 +34,7 @@ class User:
         self.qtbot.keyClick(self.canvas.native, key, modifier)
 
     def go_to(self, z):
-        self.viewer.dims.set_current_step(0, z)
+        self.viewer.dims.set_current_step(self.viewer.dims.ndim - 3, z)
 
     def drag(self, layer, *points):
         """Through these (y, x) of the layer's data; one point is a click."""
@@ -61,7 +61,7 @@ class User:
         return layer._slice.image.raw
 
     def _on_screen(self, layer, point):
-        y, x = layer.data_to_world((0, *point)[-layer.ndim :])[-2:]
+        y, x = layer.data_to_world((0, 0, *point)[-layer.ndim :])[-2:]
         camera, native = self.viewer.scene.camera, self.canvas.native
         return QPoint(
             round((x - camera.center[2]) * camera.zoom + native.width() / 2),
@@ -75,8 +75,6 @@ def viewer(make_napari_viewer, npe2pm, qtbot):
     viewer = make_napari_viewer(show=True)
     viewer.window.resize(1366, 740)
     yield viewer
-    # Software OpenGL can crash in the first frame after a Points layer and all others have gone.
-    viewer.window._qt_window.hide()
     viewer.layers.clear()
     qtbot.waitUntil(
         lambda: not any(t.name.startswith("nucseg") for t in threading.enumerate()), timeout=60_000

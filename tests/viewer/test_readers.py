@@ -31,13 +31,12 @@ def test_channels_and_depth_are_told_apart(viewer, tissue, tmp_path, axes, shape
     assert [layer.data.shape[:-2] for layer in layers] == shapes
 
 
-def test_another_time_point_opens_from_the_widget(user, tissue, tmp_path):
+def test_another_time_point_is_reached_with_the_slider(user, tissue, tmp_path):
     data = tissue.reshape(2, 5, 192, 192)
     tifffile.imwrite(tmp_path / "a.ome.tif", data, metadata={"axes": "TZYX"})
     user.viewer.open(tmp_path / "a.ome.tif", plugin=PLUGIN)
     widget = user.dock("Segment nuclei")
-    widget.parts.time.value = 1
-    user.push(widget.parts.open_button)
+    user.viewer.dims.set_current_step(0, 1)
     user.push(widget.segment_button)
     assert_array_equal(widget.link.layer.data, segment_nuclei(data[1]))
 

@@ -74,7 +74,7 @@ def measure(
             progress=progress,
             **{name: value for each in chosen for name, value in each.to_dict().items()},
         )
-        progress(stack.planes, stack.planes)
+        progress(stack.planes * len(wanted), stack.planes * len(wanted))
     typer.echo(f"The results are in {out}.")
 
 

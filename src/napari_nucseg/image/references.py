@@ -26,6 +26,13 @@ def read_reference(path: str | Path, shape: tuple[int, ...], time: int | None = 
     path = Path(path)
     if not holds_outlines(path):
         return _label_image(path, shape, time)
+    return outline_labels(path, shape, time)[0]
+
+
+def outline_labels(
+    path: Path, shape: tuple[int, ...], time: int | None = None
+) -> tuple[Array, dict[int, str]]:
+    """The labels of a file of outlines, and the names of those values that are regions."""
     planes = shape[0] if len(shape) == 3 else 1
     outlines = read_outlines(path, shape, "object")
     if time is not None:
@@ -55,7 +62,9 @@ def read_reference(path: str | Path, shape: tuple[int, ...], time: int | None = 
                 plane[around][inside] = label
         return plane
 
-    return lazy_planes(draw, (planes, *shape[-2:]), dtype).reshape(shape)
+    pairs = zip(labels, outlines, strict=True)
+    names = {label: o.name for label, o in pairs if o.kind == "region" and o.name}
+    return lazy_planes(draw, (planes, *shape[-2:]), dtype).reshape(shape), names
 
 
 def _labels(outlines: Sequence[Outline]) -> Iterator[int]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 LINE, MARK = "#2b8cde", "#e8820c"
 POSITIVE, NEGATIVE = "#ff8c00", "#3d9be9"
 """Told apart by the colour-blind too."""
+SCALE, SCALE_STEPS = "viridis", 64
 UNITS = {"um": "µm", "um2": "µm²", "um3": "µm³", "px": "px"}
 TIME_UNITS = {"s": 1, "min": 60, "h": 3600}
 MARKERS = "os^vD"
@@ -75,25 +76,42 @@ def plot_histogram(
     name: str,
     positive: np.ndarray | None,
     limits: Sequence[float],
+    *,
+    as_scale: bool = False,
 ) -> None:
-    """The positive nuclei in their colour, with a line at each limit.
+    """With a line at each limit. The bars are the key to the nuclei's colours.
 
-    The end bars also hold the few values beyond them, which would squeeze all others into one.
+    So they show which are `positive` or, `as_scale`, the colour of each value. The end bars also
+    hold what lies beyond `value_range`.
     """
-    known = np.isfinite(values)
-    if known.any():
-        low, high = np.percentile(values[known], (0.2, 99.8))
-        bins = int(np.clip(2 * np.sqrt(known.sum()), 10, 60))
-        edges = np.histogram_bin_edges([low, high, *limits], bins)
-        shown = np.clip(values, edges[0], edges[-1])
-        plot.stairs(np.histogram(shown[known], edges)[0], edges, fill=True, color=NEGATIVE)
-        if positive is not None:
-            plot.stairs(np.histogram(shown[positive], edges)[0], edges, fill=True, color=POSITIVE)
+    from matplotlib import colormaps  # Slow to import.
+
+    known, (low, high) = np.isfinite(values), value_range(values)
+    edges = np.histogram_bin_edges([low, high], int(np.clip(2 * np.sqrt(known.sum()), 10, 60)))
+    shown = np.clip(values, edges[0], edges[-1])
+    counts = np.histogram(shown[known], edges)[0]
+    if as_scale:
+        colours = colormaps[SCALE]((np.arange(len(counts)) + 0.5) / len(counts))
+        plot.bar(edges[:-1], counts, np.diff(edges), align="edge", color=colours)
+    else:
+        plot.stairs(counts, edges, fill=True, color=NEGATIVE)
+    if positive is not None and not as_scale:
+        plot.stairs(np.histogram(shown[positive], edges)[0], edges, fill=True, color=POSITIVE)
+    # Fixed by the values alone, so that the axis stays still while a limit is dragged along it.
+    margin = (edges[-1] - edges[0]) / 20
+    plot.set(xlabel=spelled(name), ylabel="Nuclei", xlim=(edges[0] - margin, edges[-1] + margin))
     for limit in limits:
         plot.axvline(limit, color=POSITIVE, linewidth=1.5)
-    plot.set(xlabel=spelled(name), ylabel="Nuclei")
     plot.locator_params(axis="y", integer=True, nbins=4)
+    plot.locator_params(axis="x", nbins=5)
     plot.spines[["top", "right"]].set_visible(False)
+
+
+def value_range(values: np.ndarray) -> tuple[float, float]:
+    """Without the few extremes that would squeeze all others into one bar and one colour."""
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, (0.3, 99.7), method="nearest") if len(known) else (0, 1)
+    return float(low), float(high)
 
 
 def spelled(name: str) -> str:

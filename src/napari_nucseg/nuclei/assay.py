@@ -62,6 +62,12 @@ class Assay:
 
         return replace(self, regions=as_regions(regions, image))
 
+    def at_time(self, time: int) -> "Assay":
+        """With this time point of those other channels that are series."""
+        others = self.others.items()
+        moved = {name: x.at(time=time) if x.time_points > 1 else x for name, x in others}
+        return replace(self, others=moved)
+
     def channels(self, method: NucleiMethod) -> Channels:
         settings = method.complete_settings
         white = settings.full_scale if settings.dark_nuclei else None

@@ -12,7 +12,7 @@ from ..errors import NucsegError
 from ..image.image import Array, Image
 from ..jobs import Value
 from ..measure.settings import DepthSettings, MeasureSettings, ReportSettings
-from ..progress import Progress, unwatched
+from ..progress import Progress, in_turn, unwatched
 from .measuring import Labelled, check_shapes
 from .model import NucleiModel
 from .segment import as_image
@@ -95,19 +95,20 @@ def measure_nuclei(
     stack = None if image is None else _with_channels(image, channel_axis)
     series = _time_points(stack, labels)
 
-    def each() -> Iterator[Labelled]:
-        for picture, own in series or [(stack, labels)]:
+    def each() -> Iterator[tuple[Labelled, Progress]]:
+        for (picture, own), advance in in_turn(series or [(stack, labels)], progress):
             labelled = Labelled.from_arrays(own, picture, None, settings, model)
             assay = replace(labelled.assay, settings=MeasureSettings.from_dict(measure))
             assay = replace(assay, others=_others(channels or {}, labelled))
-            yield replace(labelled, assay=assay.in_regions(regions, labelled.method.image))
+            assay = assay.at_time(picture.time) if series and picture else assay
+            yield replace(labelled, assay=assay.in_regions(regions, labelled.method.image)), advance
 
     if out is None:
-        return Measurements.joined([one.measurements(axis, progress) for one in each()])
+        return Measurements.joined([one.measurements(axis, advance) for one, advance in each()])
     from .results import StackResult, write_results
 
     with new_folder(Path(out)) as folder:
-        stacks = (StackResult.measured(one, axis, progress) for one in each())
+        stacks = (StackResult.measured(one, axis, advance) for one, advance in each())
         return write_results(folder, stacks, extras, series=bool(series))
 
 
@@ -138,11 +139,9 @@ def _time_points(
 
 
 def _others(channels: Mapping[str, Image | Array], labelled: Labelled) -> dict[str, Image]:
-    others, image = {}, labelled.method.image
+    others = {}
     for name, given in channels.items():
         other = as_image(given)
         check_shapes(labelled.store, other.data, f"channel {name}")
-        if other.time_points > 1 and other.time_points == image.time_points:
-            other = other.at(time=image.time)
         others[str(name)] = other
     return others

@@ -30,7 +30,7 @@ from .steps.field_of_view import field_of_view
 from .steps.intensity import clean_plane
 
 if TYPE_CHECKING:
-    from ..measure.tables import Measurements
+    from ..measure.tables import Measurements, Tally
 
 WITHOUT_IMAGE = {"dark_nuclei": False, "reflectance": False, "field": "frame", "full_scale": 1}
 
@@ -85,6 +85,17 @@ class Labelled:
         chosen = settings_for(stack or given, **settings)
         return cls.from_labels(given.data, stack, chosen, model, depths=given.depths, scored=scored)
 
+    def with_labels(self, labels: Array) -> "Labelled":
+        """Labels from elsewhere as they are now. What was found out about their image is kept."""
+        given = self.store.method
+        method = None if given.method is None else self.method
+        return replace(self, store=LabelStore(_Given(labels, method, given.scored)))
+
+    def still_has(self, z: int, labels: Runs) -> bool:
+        """Whether these are labels from elsewhere, and plane `z` is as given. It is quick."""
+        given = self.store.method
+        return isinstance(given, _Given) and labels.same_as(Runs.encode(given.objects(z)))
+
     def result(self, z: int) -> PlaneResult:
         picture = self.method.picture(z)
         return self.assay.plane(self.method, z, picture, plane_to_measure(self.store, z))
@@ -94,11 +105,13 @@ class Labelled:
             progress(z, self.store.planes)
             yield self.result(z)
 
-    def measurements(self, depth: DepthSettings, progress: Progress = unwatched) -> "Measurements":
+    def tally(self, depth: DepthSettings, progress: Progress = unwatched) -> "Tally":
         self.assay.check(self.method, depth)
         results = dict(enumerate(self.results(progress)))
-        tally = self.assay.tally(self.method, depth, results, progress)
-        return self.assay.tables(self.method, tally)
+        return self.assay.tally(self.method, depth, results, progress)
+
+    def measurements(self, depth: DepthSettings, progress: Progress = unwatched) -> "Measurements":
+        return self.assay.tables(self.method, self.tally(depth, progress))
 
 
 def plane_to_measure(store: LabelStore, z: int) -> PlaneLabels:
@@ -135,12 +148,15 @@ class _Given:
     instances, linked = True, False
 
     def __init__(self, labels: Array, method: NucleiMethod | None, scored: bool) -> None:
-        self._labels, self._method, self._scored = labels, method, scored
+        self._labels, self.method, self.scored = labels, method, scored
         self.shape = labels.shape
         self.dtype = object_dtype(labels)
 
+    def objects(self, z: int) -> np.ndarray:
+        return as_objects(self._labels, z)
+
     def segment(self, z: int) -> PlaneLabels:
-        labels, method = as_objects(self._labels, z), self._method
+        labels, method = self.objects(z), self.method
         if method is None:
             return PlaneLabels.whole_field(labels)
         picture, settings = clean_plane(method.picture(z)), method.complete_settings
@@ -148,7 +164,7 @@ class _Given:
         # Labels on a featureless image say that it is tissue all the same.
         field |= labels.any() and not (field & (labels == 0)).any()
         scores = (
-            score_objects(picture, labels, settings, method.model, field) if self._scored else {}
+            score_objects(picture, labels, settings, method.model, field) if self.scored else {}
         )
         flag = ""
         # Objects that the ANN would not keep are someone's own judgement, and are not doubted.

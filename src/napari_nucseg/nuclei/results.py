@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +15,9 @@ from ..files.settings import SETTINGS_SUFFIX, save_settings
 from ..files.tables import write_csv, write_workbook
 from ..image.label_files import Spacing, write_labels
 from ..image.outlines import IMAGEJ_SUFFIX, QUPATH_SUFFIX
-from ..image.outlines.files import write_outlines
+from ..image.outlines.files import known_values, outlines_of, write_traced
+from ..image.outlines.outline import Traced
+from ..image.outlines.tracing import traced
 from ..image.pairs import LABELS_FILE
 from ..jobs import Value
 from ..labels.runs import Runs
@@ -93,6 +96,8 @@ class StackResult:
         save_settings(settings, *chosen, model=method.model, image=method.image)
         if report.imagej:
             self.write_outlines(folder / f"nuclei_rois{IMAGEJ_SUFFIX}", progress)
+            if self.assay.regions is not None:
+                self.write_regions(folder / f"regions_rois{IMAGEJ_SUFFIX}")
         if report.qupath:
             self.write_outlines(folder / f"nuclei{QUPATH_SUFFIX}", progress)
 
@@ -102,34 +107,50 @@ class StackResult:
         write_labels(path, self._planes(progress), self.method.shape, dtype, spacing)
 
     def write_outlines(self, path: Path, progress: Progress) -> None:
-        """Each slice has its own measurements and, ending in `_3d`, those of its 3-D nucleus."""
-        image, table, objects = (
-            self.method.image,
-            self.measurements.nuclei,
-            self.measurements.objects,
-        )
+        """Each slice has its measurements and, ending in `_3d` if need be, its 3-D nucleus's.
+
+        QuPath tells regions from nuclei, so gets those too.
+        """
+        table, objects = self.measurements.nuclei, self.measurements.objects
         if objects is not None:
             shared = [name for name in ("time", "time_s", "region", "positive") if name in table]
-            solid = objects.drop(columns=shared)
-            table = table.merge(solid, "left", on="object", suffixes=("", "_3d"))
-        time = image.time if image.time_points > 1 else None
-        write_outlines(path, self._planes(progress), stack=image.planes > 1, table=table, time=time)
+            table = table.merge(
+                objects.drop(columns=shared), "left", "object", suffixes=("", "_3d")
+            )
+        stack = self.method.image.planes > 1
+        nuclei = outlines_of(self._planes(progress), stack=stack, table=table, time=self._time)
+        regions = self._regions() if path.suffix.lower() == QUPATH_SUFFIX else ()
+        write_traced(path, chain(regions, nuclei))
+
+    def write_regions(self, path: Path) -> None:
+        """As outlines, each with its measurements on its plane."""
+        write_traced(path, self._regions())
 
     def provenance(self) -> pd.DataFrame:
-        """All that made the numbers: image, parameters, model and versions."""
-        method, assay = self.method, self.assay
-        settings, source = method.complete_settings, method.image.source
-        parts = vars(source) if source else {}
-        rows = {
-            "image": method.image.name,
-            **{name: part for name, part in parts.items() if name != "path" and part is not None},
-            "lengths": "µm" if settings.pixel_size else "pixels: the pixel size is unknown",
-            **settings.resolved().to_dict(),
-            **self.depth.to_dict(),
-            **assay.settings.to_dict() | {"ring_width": assay.ring_width(method)},
-            "inferred": " ".join(inferred_settings(method)),
-        }
-        return provenance_table(rows, method.model_in_use)
+        return provenance(self.method, self.depth, self.assay)
+
+    @property
+    def _time(self) -> int | None:
+        return self.method.image.time if self.method.image.time_points > 1 else None
+
+    def _regions(self) -> Iterator[Traced]:
+        regions, table, image = (
+            self.assay.regions,
+            self.measurements.region_planes,
+            self.method.image,
+        )
+        if regions is None or table is None:
+            return
+        numbers = {name: number for number, name in enumerate(table["region"].unique(), 1)}
+        places = zip(table["plane"], table["region"], strict=True)
+        rows = dict(zip(places, known_values(table.drop(columns="region")), strict=True))
+        for z in range(image.planes):
+            for name, (ys, xs), inside in regions.on_plane(z, image.shape):
+                for _, polygons in traced(inside, (ys.start, xs.start)):
+                    plane = z if image.planes > 1 else None
+                    yield Traced(
+                        numbers[name], polygons, plane, self._time, str(name), rows[z, name]
+                    )
 
     def _planes(self, progress: Progress) -> Iterator[Sliceable]:
         for z, runs in enumerate(self.labels):
@@ -220,6 +241,22 @@ def spacing_of(method: NucleiMethod, depth: DepthSettings) -> Spacing:
     settings = method.settings
     known = depths if unit == "um" else None
     return Spacing(settings.pixel_size, settings.pixel_aspect, known, origin=method.image.origin)
+
+
+def provenance(method: NucleiMethod, depth: DepthSettings, assay: Assay) -> pd.DataFrame:
+    """All that made the numbers: image, parameters, model and versions."""
+    settings, source = method.complete_settings, method.image.source
+    parts = vars(source) if source else {}
+    rows = {
+        "image": method.image.name,
+        **{name: part for name, part in parts.items() if name != "path" and part is not None},
+        "lengths": "µm" if settings.pixel_size else "pixels: the pixel size is unknown",
+        **settings.resolved().to_dict(),
+        **depth.to_dict(),
+        **assay.settings.to_dict() | {"ring_width": assay.ring_width(method)},
+        "inferred": " ".join(inferred_settings(method)),
+    }
+    return provenance_table(rows, method.model_in_use)
 
 
 def inferred_settings(method: NucleiMethod) -> Mapping[str, Value]:

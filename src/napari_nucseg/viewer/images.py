@@ -10,6 +10,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 from napari.utils.transforms import Affine
@@ -23,6 +24,7 @@ from ..image.lazy_planes import TILE, lazy_planes
 from ..image.reading import read_source
 from ..image.section_reading import read_sections
 from .live.napari_private import DRAWING, called_by
+from .series import Series, SeriesArray
 from .widgets.tasks import reported
 
 # The key in a layer's metadata for the `Image` that it shows.
@@ -55,6 +57,13 @@ def image_layer(image: Image, **options: Any) -> LayerData:
     # napari would otherwise keep a quarter of the memory full of planes that were once in view.
     options["cache"] = False
     options |= {"multiscale": bool(levels)} | placement(image, data.ndim - rgb)
+    if image.time_points > 1:
+        series, first = (
+            Series(image),
+            {"scale": 1, "translate": 0, "units": "pixel", "axis_labels": "t"},
+        )
+        data, *levels = (SeriesArray(series, rgb, level) for level in range(1 + len(levels)))
+        options |= {name: [first[name], *rest] for name, rest in placement(image, 3).items()}
     if data.dtype == np.uint8:
         options["contrast_limits"] = (0, 255)
     if isinstance(data, da.Array):
@@ -91,9 +100,10 @@ def placement(image: Image, ndim: int) -> dict[str, Any]:
     return {name: values[-ndim:] for name, values in placed.items()}
 
 
-def geometry(layer: Layer) -> dict[str, Any]:
-    """The options that lay another layer on this one's last three axes."""
-    n = min(layer.ndim, 3)
+def geometry(layer: Layer, most: int = 3) -> dict[str, Any]:
+    """The options that lay another layer on this one's axes of space, or on the last `most`."""
+    series = series_of(layer)
+    n = min(len(series.now.shape) if series else layer.ndim, most)
     options = {
         name: getattr(layer, name)[-n:] for name in ("scale", "translate", "units", "axis_labels")
     }
@@ -104,12 +114,26 @@ def geometry(layer: Layer) -> dict[str, Any]:
 
 def shown_by(layer: Layer) -> Image | None:
     """The `Image` that our reader made this layer from, if it still shows that."""
+    if series := series_of(layer):
+        return series.now
     image, data = layer.metadata.get(SHOWS), finest(layer)
     for shown in (image.data, image.picture) if image else ():
         lazy = isinstance(data, da.Array) and isinstance(shown, da.Array)
         if shown is data or (lazy and shown.name == data.name):
             return image
     return None
+
+
+def series_of(layer: Layer) -> Series | None:
+    """If the layer shows a time series. `shown_by` then gives the time point in view."""
+    data = finest(layer)
+    return data.series if isinstance(data, SeriesArray) else None
+
+
+def time_in_view(viewer: ViewerModel, layer: Layer) -> int:
+    """Of a TZYX layer."""
+    point = ((0,) * layer.ndim + tuple(viewer.dims.point))[-layer.ndim :]
+    return int(np.clip(round(layer.world_to_data(point)[0]), 0, layer.level_shapes[0][0] - 1))
 
 
 def finest(layer: Any) -> Any:
@@ -194,12 +218,25 @@ def _lazy(data: Array, ndim: int, name: str) -> da.Array:
     return planes if planes.ndim == data.ndim else planes[None]
 
 
-def labels_of(layer: Labels | ImageLayer) -> Image:
-    """A layer's values as they are, with the calibration that it states."""
-    data = _planes_of(layer)
-    shape = data.shape[: min(layer.ndim, 3)]
-    labels = Image(data, name=layer.name, **calibration(shape, geometry(layer)))
-    return with_file_depths(labels, layer.metadata, geometry(layer))
+def labels_of(layer: Labels | ImageLayer, time: int | None = None) -> Image:
+    """A layer's values as they are, with the calibration that it states.
+
+    With `time`, a layer of four axes is TZYX.
+    """
+    if series := series_of(layer):
+        data, axes = series.now.data, len(series.now.shape)
+    elif time is not None and layer.ndim == 4:
+        data, axes = at_time(finest(layer), time), 2 + (layer.level_shapes[0][1] > 1)
+    else:
+        data, axes = _planes_of(layer), min(layer.ndim, 3)
+    placed = geometry(layer, axes)
+    labels = Image(data, name=layer.name, **calibration(data.shape[:axes], placed))
+    return with_file_depths(labels, layer.metadata, placed)
+
+
+def at_time(data: Array, time: int) -> Array:
+    """Of TZYX: ZYX, or YX if there is one plane."""
+    return data[time] if data.shape[1] > 1 else data[time, 0]
 
 
 def with_file_depths(
@@ -244,10 +281,16 @@ def calibration(shape: tuple[int, ...], placed: Mapping[str, Any]) -> dict[str, 
     }
 
 
-def suggested_path(image: Image) -> Path:
+def suggested_path(image: Image, *, timed: bool = True) -> Path:
     """Where a file made from this image would go, less its suffix: beside the image."""
+    name = image.name + (time_suffix(image) if timed else "")
     folder = image.source.path.parent if image.source else Path.home()
-    return folder / image.name.replace("/", " ").replace("\\", " ")
+    return folder / name.replace("/", " ").replace("\\", " ")
+
+
+def time_suffix(image: Image) -> str:
+    """For the name of what belongs to one time point of a series."""
+    return f" time {image.time}" if image.time_points > 1 else ""
 
 
 def _in_world(placed: Mapping[str, Any]) -> tuple[list[float], list[float]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import napari
 import numpy as np
 from napari.components import ViewerModel
+from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 from napari.utils.notifications import show_info
 from qtpy.QtCore import Qt
@@ -20,10 +21,22 @@ from ..image.formats import is_frames, open_scenes
 from ..image.formats.axes import KEY, AmbiguousAxes
 from ..image.image import Image
 from ..image.reading import contents, possible_axes, read_labels, read_stack
+from ..image.references import outline_labels
 from ..image.section_reading import read_sections
 from ..progress import Progress
-from .images import SHOWS, LayerData, colourful, image_layer, placement, shown_by
+from .images import (
+    SHOWS,
+    LayerData,
+    colourful,
+    geometry,
+    image_layer,
+    labels_of,
+    placement,
+    shown_by,
+    time_suffix,
+)
 from .live.napari_private import main_window, unwrap
+from .regions import NAME
 from .widgets.tasks import reported, wait
 
 MOST_PAINTABLE_BYTES = 2**30
@@ -31,7 +44,7 @@ SECTIONS = "Separate pictures, such as brain sections"
 
 
 def file_layers(path: Path, axes: str | None = None) -> list[LayerData]:
-    """Labels, sections, or else each channel of the first scene and time point."""
+    """Labels, sections, or else each channel of the first scene."""
     try:
         scenes = open_scenes(path, axes=axes)
     except UnequalFrames:
@@ -61,31 +74,43 @@ def section_layers(path: Path) -> list[LayerData]:
     return [image_layer(read_sections(path))]
 
 
-def scene_layers(path: Path, axes: str | None, scene: int = 0, time: int = 0) -> list[LayerData]:
-    """A layer for each channel of one scene and time point."""
+def scene_layers(path: Path, axes: str | None, scene: int = 0) -> list[LayerData]:
+    """A layer for each channel of one scene."""
     inside = contents(path, scene, axes)
     channel = 0 if len(inside.channels) > 1 else None
-    image = read_stack(path, channel=channel, scene=scene, time=time, axes=axes)
+    image = read_stack(path, channel=channel, scene=scene, time=0, axes=axes)
     if len(inside.scenes) > 1:
         image = replace(image, name=f"{image.name} scene {scene}")
-        if scene == time == 0 and inside.times == 1:
+        if scene == 0:
             show_info(f"{path.name} has more scenes. Choose them in Segment nuclei.")
     return channel_layers(image)
 
 
 def channel_layers(image: Image) -> list[LayerData]:
-    """A layer for each channel at this image's time. A picture in colour is one layer."""
-    name = image.name + f" time {image.time}" * (image.time_points > 1)
-    if image.time_points > 1 and image.time == 0:
-        show_info(f"{image.name} has more time points. Choose them in Segment nuclei.")
+    """A layer for each channel, with all its time points. A picture in colour is one layer."""
     if image.channel is None:
-        return [image_layer(replace(image, name=name))]
+        return [image_layer(image)]
+    names = [f"{image.name} {name or f'channel {c}'}" for c, name in enumerate(image.channel_names)]
     return [
-        image_layer(
-            replace(image.at(channel=c), name=f"{name} {title or f'channel {c}'}"), visible=c == 0
-        )
-        for c, title in enumerate(image.channel_names)
+        image_layer(replace(image.at(channel=c), name=name), visible=c == 0)
+        for c, name in enumerate(names)
     ]
+
+
+def outline_layer(path: Path, viewer: ViewerModel | None) -> LayerData:
+    """A file of outlines as labels, on the selected image or else on the uppermost."""
+    layers = [viewer.layers.selection.active, *reversed(viewer.layers)] if viewer else []
+    below = next((x for x in layers if isinstance(x, ImageLayer) and x.visible), None)
+    if below is None:
+        raise NucsegError(f"Open the image first, on which the outlines of {path.name} were drawn.")
+    image = labels_of(below) if (shown := shown_by(below)) is None else shown
+    time = image.time if image.time_points > 1 else None
+    labels, names = wait(lambda _: outline_labels(path, image.shape, time), f"Reading {path.name}…")
+    data, options, kind = labels_layer(Image(labels, name=path.stem + time_suffix(image)))
+    options |= {"metadata": {}, **geometry(below)}
+    if names:
+        options["features"] = {"index": list(names), NAME: list(names.values())}
+    return data, options, kind
 
 
 def labels_layer(labels: Image) -> LayerData:

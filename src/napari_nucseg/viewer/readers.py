@@ -1,5 +1,6 @@
-"""napari's File ▸ Open, and drag and drop: images, folders and saved analyses."""
+"""napari's File ▸ Open, and drag and drop: images, folders, outlines and saved analyses."""
 
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ def read_as_stack(paths: list[str]) -> list[Any]:
 
     if len(paths) == 1:
         return read(paths[0])
+    _follow_time()
     return channel_layers(read_frames([Path(path) for path in paths]))
 
 
@@ -30,13 +32,44 @@ def read(path: str) -> list[Any]:
     from ..files.analysis import SUFFIX
     from .live.saved_analyses import analysis_layers, offer_saved_analyses
 
-    viewer = napari.current_viewer()
+    viewer = _follow_time()
     if path.lower().endswith(SUFFIX):
         return analysis_layers(Path(path), viewer) or NO_LAYERS
     layers = _images(Path(path))
     if viewer is not None:
         offer_saved_analyses(viewer)
     return layers
+
+
+def get_outline_reader(path: str | list[str]) -> Callable[[str], list[Any]] | None:
+    """Any file may be a zip, so one is ours only if it holds outlines."""
+    if isinstance(path, list):
+        return None
+    if path.lower().endswith(".zip"):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if not any(
+                    name.lower().endswith((".roi", ".geojson")) for name in archive.namelist()
+                ):
+                    return None
+        except (OSError, zipfile.BadZipFile):
+            return None
+    return read_outlines
+
+
+def read_outlines(path: str) -> list[Any]:
+    from .opening import outline_layer
+
+    return [outline_layer(Path(path), napari.current_viewer())]
+
+
+def _follow_time() -> "napari.Viewer | None":
+    """Returns the viewer, which is now ready for a time series."""
+    from .time_slider import follow_time
+
+    if (viewer := napari.current_viewer()) is not None:
+        follow_time(viewer)
+    return viewer
 
 
 def _images(path: Path) -> list[Any]:

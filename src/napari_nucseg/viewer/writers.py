@@ -1,4 +1,4 @@
-"""napari's File ▸ Save: an analysis, or any labels with their calibration."""
+"""napari's File ▸ Save: an analysis, or any labels with their calibration or as outlines."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import NucsegError
-from ..image.image import Image
+from ..image.image import Array, Image
 from ..image.label_files import Spacing, write_labels
+from ..image.outlines.files import write_outlines
 from ..jobs import job_for
 from ..labels.store import LabelStore
 from ..nuclei.derived import PlaneWise
@@ -16,6 +17,7 @@ from .images import calibration, with_file_depths
 from .live.analysis_layer import AnalysisLabels
 from .live.live_array import LiveLabels
 from .live.saver import save_with_progress
+from .regions import value_names
 from .widgets.tasks import wait
 
 
@@ -28,20 +30,26 @@ def write_analysis(path: str, layers: list[tuple[Any, dict, str]]) -> list[str]:
     return [path]
 
 
-def write_label_layer(path: str, data: Any, options: dict[str, Any]) -> list[str]:
-    if isinstance(data, LiveLabels):
-        store = data.store.snapshot()
-    else:
-        data = data[0] if options.get("multiscale") else data
-        if data.ndim > 3:
-            raise NucsegError(f"These labels have {data.ndim} dimensions, and a stack at most 3.")
-        store = LabelStore(PlaneWise(data.shape, np.dtype(data.dtype), Image(data).plane))
+def write_outline_layer(path: str, data: Array, options: dict[str, Any]) -> list[str]:
+    """Values that the layer names are written as regions."""
+    store, names = _store(data, options), value_names(options["features"])
+    wait(
+        lambda progress: write_outlines(
+            path, store.each_plane(progress), stack=store.planes > 1, names=names
+        ),
+        "Saving the outlines…",
+    )
+    return [path]
+
+
+def write_label_layer(path: str, data: Array, options: dict[str, Any]) -> list[str]:
+    store = _store(data, options)
     if isinstance(data, AnalysisLabels):
         method = data.analysis.method
         spacing = job_for(method.kind).spacing(data.analysis.state)
         spacing = replace(spacing, origin=calibration(store.shape, options)["origin"])
     else:
-        labels = Image(data, **calibration(store.shape, options))
+        labels = Image(np.broadcast_to(0, store.shape), **calibration(store.shape, options))
         spacing = Spacing.of(with_file_depths(labels, options["metadata"], options))
     wait(
         lambda progress: write_labels(
@@ -50,3 +58,12 @@ def write_label_layer(path: str, data: Any, options: dict[str, Any]) -> list[str
         "Saving the labels…",
     )
     return [path]
+
+
+def _store(data: Array, options: dict[str, Any]) -> LabelStore:
+    if isinstance(data, LiveLabels):
+        return data.store.snapshot()
+    data = data[0] if options.get("multiscale") else data
+    if data.ndim > 3:
+        raise NucsegError(f"These labels have {data.ndim} dimensions, and a stack at most 3.")
+    return LabelStore(PlaneWise(data.shape, np.dtype(data.dtype), Image(data).plane))

@@ -107,17 +107,24 @@ def write_outlines(
     time: int | None = None,
 ) -> None:
     """As `save_outlines`, from the planes in order. With `stack`, outlines are tied to theirs."""
+    write_traced(Path(path), outlines_of(planes, stack=stack, names=names, table=table, time=time))
+
+
+def outlines_of(
+    planes: Iterable[Sliceable],
+    *,
+    stack: bool,
+    names: Mapping[int, str] | None = None,
+    table: "pd.DataFrame | None" = None,
+    time: int | None = None,
+) -> Iterator[Traced]:
     if table is not None and "label" not in table:
         raise NucsegError("The table that goes with outlines needs a column `label`.")
-
-    def outlines() -> Iterator[Traced]:
-        for z, plane in enumerate(planes):
-            rows = {} if table is None else _by_label(table, z)
-            for label, polygons in traced(plane):
-                name = None if names is None else names.get(label, str(label))
-                yield Traced(label, polygons, z if stack else None, time, name, rows.get(label, {}))
-
-    write_traced(Path(path), outlines())
+    for z, plane in enumerate(planes):
+        rows = {} if table is None else _by_label(table, z)
+        for label, polygons in traced(plane):
+            name = None if names is None else names.get(label, str(label))
+            yield Traced(label, polygons, z if stack else None, time, name, rows.get(label, {}))
 
 
 def write_traced(path: Path, outlines: Iterable[Traced]) -> None:

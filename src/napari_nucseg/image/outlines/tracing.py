@@ -14,14 +14,16 @@ SQUARE, WIDEST = 4096, 1024
 """Pixels: the side of the parts in which a slide is traced, and of the largest nucleus."""
 
 
-def traced(plane: Sliceable) -> Iterator[tuple[int, list[Polygon]]]:
+def traced(
+    plane: Sliceable, origin: tuple[int, int] = (0, 0)
+) -> Iterator[tuple[int, list[Polygon]]]:
     """Each value of a plane but 0, with a polygon for each of its pieces.
 
     No ring crosses or touches itself, which QuPath would refuse: pixels that meet only at a corner
-    are separate pieces.
+    are separate pieces. `origin` is the y and x of the first pixel of a plane that is in memory.
     """
     if isinstance(plane, np.ndarray):
-        yield from _traced(plane, (0, 0), None)
+        yield from _traced(plane, origin, None)
         return
     for own in squares(plane.shape, SQUARE):
         # An object is traced in the square that holds the top left corner of its box.

@@ -18,7 +18,7 @@ from ...labels.checksums import plane_checksums
 from ...labels.method import StorableMethod
 from ...labels.prefetch import LARGEST_PREFETCHED
 from ...labels.store import LabelStore
-from ..images import geometry, shown_by
+from ..images import geometry, shown_by, time_suffix
 from ..widgets.tasks import LatestTask, Task, reported
 from .live_array import LiveLabels
 from .live_layer import LiveLayer, go_to_plane
@@ -167,7 +167,7 @@ def add_analysis(viewer: ViewerModel, analysis: Analysis, image: ImageLayer) -> 
 
 def label_options(analysis: Analysis, image_name: str) -> dict[str, Any]:
     return {
-        "name": f"{image_name} {analysis.method.kind}",
+        "name": f"{image_name}{time_suffix(analysis.method.image)} {analysis.method.kind}",
         "opacity": 0.5,
         "multiscale": False,
         "colormap": CyclicLabelColormap(colors=["transparent", *COLOURS]),

@@ -18,7 +18,7 @@ from ...labels.store import LabelStore
 from ..images import geometry
 from ..widgets.tasks import Task, reported
 from .live_array import MAX_BYTES_AT_ONCE, LiveLabels, compute, too_large
-from .napari_private import replace_history
+from .napari_private import guard_drawing, replace_history
 
 GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 # The key in a layer's metadata that marks it as only illustrating other labels.
@@ -42,8 +42,9 @@ def plane_in_view(viewer: ViewerModel, layer: Layer) -> int:
 
 
 def go_to_plane(viewer: ViewerModel, layer: Layer, z: int) -> None:
-    if layer.ndim == 3:
-        viewer.dims.set_point(viewer.dims.ndim - 3, layer.data_to_world((z, 0, 0))[0])
+    if layer.ndim >= 3:
+        place = layer.data_to_world((0, z, 0, 0)[-layer.ndim :])
+        viewer.dims.set_point(viewer.dims.ndim - 3, place[-3])
 
 
 def bind_action(layer: Layer, key: str, action: Callable[[], None]) -> None:
@@ -112,6 +113,7 @@ class LiveLayer(QObject):
         if image is not None:
             for name in GEOMETRY:
                 self.listen(getattr(image.events, name), self._follow_image)
+        guard_drawing(viewer)
         self.array.link, self.array.attended = self, True
         # napari's own history holds ids, which new settings would make stale.
         self._clean_up.callback(replace_history(layer, self.undo, self.redo))
@@ -277,7 +279,7 @@ class LiveLayer(QObject):
         self.changed.emit()
 
     def _follow_image(self, event: Event) -> None:
-        if min(event.source.ndim, 3) == self.layer.ndim:
+        if len(geometry(event.source)["scale"]) == self.layer.ndim:
             setattr(self.layer, event.type, geometry(event.source)[event.type])
 
     def _on_data(self) -> None:

@@ -5,12 +5,12 @@ pyproject.toml allows only those releases of napari on which tests/viewer has pa
 
 import sys
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from napari.components import ViewerModel
 from napari.layers import Labels, Vectors
 from qtpy.QtCore import QObject
-from qtpy.QtWidgets import QPushButton, QWidget
+from qtpy.QtWidgets import QOpenGLWidget, QPushButton, QWidget
 
 T = TypeVar("T")
 
@@ -35,6 +35,25 @@ def unwrap(proxied: T) -> T:
 def main_window(viewer: ViewerModel) -> QWidget | None:
     """None for a viewer without a window."""
     return getattr(getattr(viewer, "window", None), "_qt_window", None)
+
+
+def guard_drawing(viewer: ViewerModel) -> None:
+    """Make the canvas's OpenGL context the current one before any layer goes. It needs the canvas.
+
+    napari frees the layer's shaders in whichever is current, which after a frame is Qt's own. Mesa
+    may then crash in a later frame, most often after a Points or Shapes layer.
+    """
+    window = getattr(getattr(viewer, "window", None), "_qt_viewer", None)
+    if window is not None and window.findChild(_ContextKeeper) is None:
+        keeper = _ContextKeeper(window.canvas.native)
+        viewer.layers.events.removing.connect(keeper.make_current, position="last")
+
+
+class _ContextKeeper(QObject):
+    """It lives as long as its canvas, and napari holds its method only that long."""
+
+    def make_current(self) -> None:
+        cast(QOpenGLWidget, self.parent()).makeCurrent()
 
 
 def replace_history(

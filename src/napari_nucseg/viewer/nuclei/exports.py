@@ -1,17 +1,42 @@
 """What the Measure widget can write. Each export starts afresh from the labels as they are."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ...atomic import new_folder
 from ...files.pictures import write_depth_plot
-from ...files.tables import write_csv
 from ...image.label_files import TIFF_SUFFIX, ZARR_SUFFIX, write_labels
-from ...measure.settings import DepthSettings, ReportSettings
+from ...image.outlines import IMAGEJ_SUFFIX, QUPATH_SUFFIX
+from ...measure.settings import ReportSettings
+from ...measure.tables import Measurements
 from ...nuclei import results
-from ...nuclei.measuring import Labelled
-from ...progress import Progress
+from ...nuclei.results import StackResult
+from ...progress import Progress, in_turn
+from .measuring.setup import Setup
+
+
+@dataclass(frozen=True)
+class Request:
+    setup: Setup
+    renumber: bool
+    path: Path
+    progress: Progress
+
+    def stack(self, time: int | None = None) -> StackResult:
+        """By default the time point in view."""
+        labelled = self.setup.at(self.setup.time if time is None else time)
+        stack = StackResult.measured(labelled, self.setup.depth, self.progress)
+        return stack.renumbered() if self.renumber else stack
+
+    def stacks(self) -> Iterator[StackResult]:
+        """Every time point."""
+        for time, progress in in_turn(self.setup.times, self.progress):
+            yield replace(self, progress=progress).stack(time)
+
+    def measurements(self) -> Measurements:
+        return Measurements.joined([stack.measurements for stack in self.stacks()])
 
 
 @dataclass(frozen=True)
@@ -19,50 +44,85 @@ class Export:
     suffix: str
     """Empty for a folder."""
     name: str
-    write: Callable[[Labelled, DepthSettings, Path, Progress], object]
+    write: Callable[[Request], object]
+    all_times: bool = True
+    """Of a time series, or else only the time point in view."""
 
 
-def _workbook(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
-    stack = results.StackResult.measured(labelled, depth, progress)
-    results.write_report(stack.measurements, stack.provenance(), path)
+def _workbook(request: Request) -> None:
+    setup = request.setup
+    about = results.provenance(setup.labelled.method, setup.depth, setup.labelled.assay)
+    results.write_report(request.measurements(), about, request.path)
 
 
-def _planes(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
-    write_csv(labelled.measurements(depth, progress).planes, path)
+def _table(name: str, request: Request) -> None:
+    results.write_table(getattr(request.measurements(), name), request.path)
 
 
-def _nuclei(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
-    write_csv(labelled.measurements(depth, progress).nuclei, path)
+def _depth_plot(request: Request) -> None:
+    write_depth_plot(request.stack().measurements.planes, request.path)
 
 
-def _plot(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
-    write_depth_plot(labelled.measurements(depth, progress).planes, path)
+def _time_plot(request: Request) -> None:
+    results.write_time_plot(request.measurements().summary, request.path)
 
 
-def _overlays(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
-    with new_folder(path) as folder:
-        results.write_overlays(labelled, folder, progress)
+def _overlays(request: Request) -> None:
+    with new_folder(request.path) as folder:
+        results.write_overlays(request.setup.labelled, folder, request.progress)
 
 
-def _labels(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
-    store, spacing = labelled.store, results.spacing_of(labelled.method, depth)
-    write_labels(path, store.each_plane(progress), store.shape, store.dtype, spacing)
+def _labels(request: Request) -> None:
+    if request.renumber:
+        request.stack().write_labels(request.path, request.progress)
+        return
+    store, method = request.setup.labelled.store, request.setup.labelled.method
+    spacing = results.spacing_of(method, request.setup.depth)
+    write_labels(
+        request.path, store.each_plane(request.progress), store.shape, store.dtype, spacing
+    )
 
 
-def _everything(labelled: Labelled, depth: DepthSettings, path: Path, progress: Progress) -> None:
-    with new_folder(path) as folder:
-        stack = results.StackResult.measured(labelled, depth, progress)
-        results.write_results(folder, [stack], ReportSettings())
+def _outlines(request: Request) -> None:
+    request.stack().write_outlines(request.path, request.progress)
+
+
+def _regions(request: Request) -> None:
+    request.stack().write_regions(request.path)
+
+
+def _everything(request: Request) -> None:
+    with new_folder(request.path) as folder:
+        series = request.setup.series is not None
+        results.write_results(folder, request.stacks(), ReportSettings(), series=series)
 
 
 EXPORTS = {
     "Excel workbook": Export(".xlsx", "report", _workbook),
-    "Planes as CSV": Export(".csv", "planes", _planes),
-    "Nuclei as CSV": Export(".csv", "nuclei", _nuclei),
-    "Depth plot as PNG": Export(".png", "depth", _plot),
-    "Depth plot as SVG": Export(".svg", "depth", _plot),
-    "Overlay pictures": Export("", "overlays", _overlays),
-    "Labels as OME-TIFF": Export(TIFF_SUFFIX, "labels", _labels),
-    "Labels as OME-Zarr": Export(ZARR_SUFFIX, "labels", _labels),
+    "Planes as CSV": Export(".csv", "planes", partial(_table, "planes")),
+    "Nuclei as CSV": Export(".csv", "nuclei", partial(_table, "nuclei")),
+    "Depth plot as PNG": Export(".png", "depth", _depth_plot, all_times=False),
+    "Depth plot as SVG": Export(".svg", "depth", _depth_plot, all_times=False),
+    "Overlay pictures": Export("", "overlays", _overlays, all_times=False),
+    "Labels as OME-TIFF": Export(TIFF_SUFFIX, "labels", _labels, all_times=False),
+    "Labels as OME-Zarr": Export(ZARR_SUFFIX, "labels", _labels, all_times=False),
     "Tables, plot and labels": Export("", "results", _everything),
+    "Nuclei for ImageJ": Export(IMAGEJ_SUFFIX, "nuclei", _outlines, all_times=False),
+    "Nuclei for QuPath": Export(QUPATH_SUFFIX, "nuclei", _outlines, all_times=False),
 }
+IN_3D = {"3-D nuclei as CSV": Export(".csv", "objects", partial(_table, "objects"))}
+OF_REGIONS = {
+    "Regions as CSV": Export(".csv", "regions", partial(_table, "regions")),
+    "Regions for ImageJ": Export(IMAGEJ_SUFFIX, "regions", _regions, all_times=False),
+    "Regions for QuPath": Export(QUPATH_SUFFIX, "regions", _regions, all_times=False),
+}
+IN_TIME = {
+    "Time points as CSV": Export(".csv", "time", partial(_table, "summary")),
+    "Time plot as PNG": Export(".png", "time", _time_plot),
+    "Time plot as SVG": Export(".svg", "time", _time_plot),
+}
+
+
+def exports_for(setup: Setup) -> dict[str, Export]:
+    offered = (IN_3D, setup.depth.link), (OF_REGIONS, setup.regions), (IN_TIME, setup.series)
+    return EXPORTS | {name: each for some, due in offered if due for name, each in some.items()}

@@ -13,6 +13,7 @@ from ..images import stack_of
 from ..live.analysis_layer import AnalysisLayer, add_analysis
 from ..live.napari_private import unwrap
 from ..live.saved_analyses import offer_saved_analyses
+from ..time_slider import follow_time
 from .display import Display
 from .quick_tools import QuickTools
 from .review.controls import GuideControls
@@ -70,6 +71,7 @@ def add_nuclei(
     >>> nuclei = add_nuclei(viewer, image, pixel_size=0.75)  # doctest: +SKIP
     """
     viewer, image_layer = unwrap(viewer), unwrap(image_layer)
+    follow_time(viewer)
     method = nuclei_method(image_layer, model, **settings)
     offer_saved_analyses(viewer)
     return add_analysis(viewer, Analysis(State(method)), image_layer)

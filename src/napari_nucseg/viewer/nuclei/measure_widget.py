@@ -1,10 +1,11 @@
-"""The "Measure" widget: NCR, count and area against depth, the tables, and exports."""
+"""The "Measure" widget: plots and tables of the nuclei, a threshold, regions, and exports."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from magicgui.widgets import ComboBox
+from magicgui.widgets import CheckBox, ComboBox
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import MouseEvent as PlotClick
 from napari.components import ViewerModel
@@ -14,13 +15,15 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QTabWidget
 from vispy.app import MouseEvent
 
-from ...errors import NucsegError
+from ...errors import Cancelled, NucsegError
 from ...measure.plots import MARK, plot_depth
-from ...measure.settings import DepthSettings
+from ...measure.settings import DepthSettings, MeasureSettings, ReportSettings
+from ...measure.tables import Measurements, Tally
 from ...measure.tables import column as column_of
-from ...measure.tables import planes_table
+from ...progress import Progress
 from ..images import suggested_path
 from ..live.live_layer import go_to_plane, plane_in_view
+from ..time_slider import go_to_time
 from ..widgets.canvas import Canvas
 from ..widgets.forms import (
     Fold,
@@ -36,10 +39,15 @@ from ..widgets.forms import (
 from ..widgets.panel import Panel
 from ..widgets.table_view import TableView
 from ..widgets.tasks import reported
-from .exports import EXPORTS
-from .labels_choice import NO_LAYER, LabelsChoice
-from .measured_planes import MeasuredPlanes
-from .selection import NucleiTable
+from .exports import EXPORTS, Request, exports_for
+from .labels_choice import NO_LAYER, LabelsChoice, OtherChannels
+from .measuring.colouring import Colouring
+from .measuring.measured_planes import MeasuredPlanes
+from .measuring.positive import VALUE, PositiveTab
+from .measuring.regions import RegionsTab
+from .measuring.selection import NucleiTable
+from .measuring.setup import Setup
+from .measuring.time_course import TimeTab
 
 # The widget catches up at this pace, and only while the user rests on a plane, so that it never
 # slows scrubbing or painting.
@@ -47,45 +55,72 @@ TICK_MS = 250
 
 
 class MeasureWidget(Panel):
+    """Planes are measured in the background, and then tallied. A threshold needs neither again."""
+
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.measured: MeasuredPlanes | None = None
-        self._whole_stack, self._stale = False, True
+        self.found: Measurements | None = None
+        """Of the planes that are measured so far."""
+        self._setup: Setup | None = None
+        self._tally: Tally | None = None
+        self._tallied: tuple | None = None
+        self._marked: tuple | None = None
         self._drawn: tuple | None = None
+        self._whole_stack, self._problem = False, ""
         self._z = -1
         self._layer: Labels | None = None
-        self._own_depth = DepthSettings()
-        self.tasks, self.export_tasks = self.task_bar(), self.task_bar()
+        self._own_depth, self._own_measure = DepthSettings(), MeasureSettings()
+        self._exports = EXPORTS
+        self._colouring = Colouring()
+        self.tasks, self.tallying, self.export_tasks = (self.task_bar() for _ in range(3))
         self.source = LabelsChoice(self)
+        self.channels = OtherChannels(self, self.source)
         self.depth_form = ParameterForm(
             DepthSettings, blank={"z_step": "from the file", "surface": "from the file"}
         )
         self.status = note()
+        self.status.native.setMinimumHeight(36)
         self.all_button = button("Measure all planes", self.measure_all)
         self.plot = Canvas(self.viewer, rows=3, height=340)
-        self.nuclei, self.planes = NucleiTable(self.viewer), TableView()
+        self.nuclei, self.planes = NucleiTable(self.viewer), TableView(sorts=True)
+        self.positive, self.regions = PositiveTab(self.viewer), RegionsTab(self, self.source)
+        self.time = TimeTab(self, self.setup)
         self.tabs = QTabWidget()
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 4px }")
         self.tabs.addTab(self.plot, "Depth")
+        self.tabs.addTab(self.time.native, "Time")
         self.tabs.addTab(self.planes, "Planes")
         self.tabs.addTab(self.nuclei, "Nuclei")
-        self.format = narrow(ComboBox(choices=list(EXPORTS)))
+        self.tabs.addTab(self.positive.native, "Positive")
+        self.tabs.addTab(self.regions.native, "Regions")
+        self.format = narrow(ComboBox(choices=lambda _: list(self._exports)))
         self.export_button = button("Export…", self.export, "Of all planes, corrections included.")
+        about = ReportSettings.descriptions()["renumber"]
+        self.renumber = CheckBox(text=about.label, tooltip=f"<p>{about.help}</p>")
         self.work = column(
             self.all_button,
             self.tasks,
             embed(self.tabs),
             row(self.format, self.export_button),
+            self.renumber,
             self.export_tasks,
             Fold("Depth axis and 3-D", self.depth_form),
+            self.channels,
         )
         self.lay_out(self.source, self.status, self.work)
 
         self.source.chosen.connect(self._on_source)
-        self.source.edited.connect(self._on_edit)
+        for signal in (self.source.edited, self.channels.chosen, self.regions.changed):
+            signal.connect(self._on_edit)
         self.depth_form.edited.connect(self._on_depth)
+        self.positive.edited.connect(self._on_measure)
+        self.positive.recoloured.connect(self._colour)
+        self.time.picked.connect(lambda t: go_to_time(self.viewer, self.source.image_layer, t))
         self.tasks.cancel_button.clicked.connect(self._stop_measuring)
         self.plot.mpl_connect("button_press_event", self._on_plot_click)
         self.planes.clicked.connect(lambda cell: self._go_to_row(cell.row()))
+        self.listen(self.viewer.dims.events.point, self._on_move)
         self._timer = QTimer(self.native)
         self._timer.timeout.connect(self.catch_up)
         self._timer.start(TICK_MS)
@@ -96,6 +131,18 @@ class MeasureWidget(Panel):
         analysis = self.source.analysis
         return analysis.depth if analysis else self._own_depth
 
+    @property
+    def measure(self) -> MeasureSettings:
+        analysis = self.source.analysis
+        return analysis.measure if analysis else self._own_measure
+
+    def setup(self) -> Setup:
+        """The labels, and all that is chosen for them, as they are now."""
+        labelled = self.source.labelled()
+        assay = replace(labelled.assay, settings=self.measure, others=self.channels.images())
+        regions, series = self.regions.regions(), self.source.time_points()
+        return Setup(replace(labelled, assay=assay), self.depth, regions, series)
+
     def measure_all(self) -> None:
         self._whole_stack = True
         if self.measured:
@@ -104,12 +151,17 @@ class MeasureWidget(Panel):
         self.catch_up()
 
     def export(self) -> None:
-        labelled, depth, export = self.source.labelled(), self.depth, EXPORTS[self.format.value]
-        suggestion = f"{suggested_path(labelled.method.image)} {export.name}"
+        setup, renumber, export = (
+            self.setup(),
+            self.renumber.value,
+            self._exports[self.format.value],
+        )
+        whole = setup.series is not None and export.all_times
+        suggestion = f"{suggested_path(setup.labelled.method.image, timed=not whole)} {export.name}"
         if path := ask_save_path(f"Export: {self.format.value}", suggestion, export.suffix):
             self.export_tasks.run(
                 f"Writing {path.name}…",
-                lambda progress: export.write(labelled, depth, path, progress),
+                lambda progress: export.write(Request(setup, renumber, path, progress)),
                 lambda _: show_info(f"Wrote {path}"),
             )
 
@@ -118,24 +170,34 @@ class MeasureWidget(Panel):
             self._on_source()  # The list of layers has run empty.
         layer = self._layer
         behind_a_tab = self.native.window().isVisible() and self.native.visibleRegion().isEmpty()
-        if layer is None or behind_a_tab:
+        # Colours that tell of measurements must follow corrections, whichever tab is in front.
+        if layer is None or (behind_a_tab and not self._colouring.active):
             return
         z, self._z = self._z, plane_in_view(self.viewer, layer)
         if z != self._z and self.measured:
             return
         try:
-            if self._stale or not self.measured:
-                labelled, self._stale = self.source.labelled(), False
-                self.measured = self.measured or MeasuredPlanes(labelled)
-                self.measured.labelled = labelled
+            setup = self._setup = self._setup or self._adopt(self.setup())
+            assert self.measured is not None
             self._measure_missing(self.measured)
-            self._draw(self.measured)
+            self._tally_anew(setup, self.measured)
+            self._draw(setup)
         except NucsegError as error:
-            self.status.value = str(error)
+            self._show_nothing(str(error))
 
     def close_down(self) -> None:
         self._watch(None)
         super().close_down()
+
+    def _adopt(self, setup: Setup) -> Setup:
+        self.measured = self.measured or MeasuredPlanes(setup.labelled)
+        self.measured.labelled = setup.labelled
+        self.depth_form.show_values(setup.depth)
+        self.all_button.visible = setup.labelled.store.planes > 1
+        self.tabs.setTabVisible(self.tabs.indexOf(self.time.native), setup.series is not None)
+        self._exports = exports_for(setup)
+        self.format.reset_choices()
+        return setup
 
     def _measure_missing(self, measured: MeasuredPlanes) -> None:
         if not self.tasks.task:
@@ -146,44 +208,97 @@ class MeasureWidget(Panel):
                 self.tasks.run("Measuring…", lambda progress: measured.measure(planes, progress))
                 self.tasks.visible = self._whole_stack and len(planes) > 1
 
-    def _draw(self, measured: MeasuredPlanes) -> None:
-        measures, z, image = measured.measures, self._z, measured.labelled.method.image
-        state = measures, z, self.depth
-        if state == self._drawn:
+    def _tally_anew(self, setup: Setup, measured: MeasuredPlanes) -> None:
+        results, labelled = measured.results, setup.labelled
+        whole = len(results) == labelled.store.planes
+        self.all_button.enabled = not whole or bool(measured.failed)
+        state = results, setup.depth, setup.regions
+        # A stack that is filling in lets each tally end, or its plot would never show.
+        if self._z not in results or state == self._tallied or (self.tallying.task and not whole):
             return
-        earlier, self._drawn = self._drawn, state
-        self.depth_form.show_values(self.depth)
-        self.all_button.enabled = len(measures) < image.planes or bool(measured.failed)
-        if z not in measures:
+        self._tallied, depth = state, setup.depth if whole else setup.depth.replace(link=False)
+
+        def work(progress: Progress) -> Tally | str:
+            try:
+                return setup.at(setup.time).assay.tally(labelled.method, depth, results, progress)
+            except Cancelled:
+                raise
+            except NucsegError as error:
+                return str(error)
+
+        def keep(found: Tally | str) -> None:
+            self._tally, self._problem = (None, found) if isinstance(found, str) else (found, "")
+            if self._tally and whole and setup.series:
+                self.time.keep(setup, setup.time, self._tally)
+            self.catch_up()
+
+        self.tallying.run("", work, keep)
+        if depth.link:
+            self.status.value = "Measuring in 3-D…"
+
+    def _draw(self, setup: Setup) -> None:
+        if setup.series:
+            by_value = self.positive.colour.value == VALUE
+            self.time.catch_up(setup, self.positive.column.value if by_value else None)
+        if self._tally is None:
+            self._show_nothing(self._problem)
+            return
+        if (marked := (self._tally, setup.labelled.assay.settings)) != self._marked:
+            self._marked = marked
+            self._mark(self._tally, setup)
+        found = self.found
+        assert found is not None and self._layer is not None
+        self.nuclei.show_nuclei(self._layer, setup.labelled, found, self._z)
+        if (drawn := (self._tally, self._z)) != self._drawn:
+            self._drawn = drawn
+            image = setup.labelled.method.image
+            depth = setup.depth.depths(image.planes, image.depths)[0][self._z]
+            self.plot.plot(lambda axes: _plot_depth(axes, found.planes, depth))
+
+    def _mark(self, tally: Tally, setup: Setup) -> None:
+        settings, problem = setup.labelled.assay.settings, ""
+        try:
+            found = setup.labelled.assay.tables(setup.labelled.method, tally)
+        except NucsegError as error:
+            found = tally.marked(MeasureSettings())
+            waiting = setup.depth.link and tally.objects is None
+            problem = f"Measure all planes, for {settings.positive}." if waiting else str(error)
+        self.found, self.status.value = found, _status(found, setup)
+        self.planes.show_table(found.planes)
+        self.positive.show_tables(found, settings, problem)
+        self.regions.show_tables(found)
+        self._colour()
+
+    def _colour(self) -> None:
+        colours = self.positive.colours()
+        if colours is None or self._layer is None or self.found is None:
+            self._colouring.restore()
+        else:
+            self._colouring.show(self._layer, self.found.nuclei, colours, self._z)
+
+    def _show_nothing(self, why: str) -> None:
+        self.status.value = why
+        if self.found is not None:
+            self.found = self._marked = self._drawn = None
             self.nuclei.clear()
-        elif not earlier or earlier[0].get(earlier[1]) is not measures[z]:
-            self.nuclei.show_plane(self.source.layer.value, measured.labelled, z, measures[z])
-        self.status.value = f"{len(measures)} of {image.planes} planes measured."
-        if measured.labelled.method.settings.pixel_size is None:
-            self.status.value += " Sizes are in pixels: the pixel size is unknown."
-        depths, unit = self.depth.depths(image.planes, image.depths)
-        table = planes_table(measures, depths, unit) if measures else pd.DataFrame()
-        self.planes.show_table(table)
-
-        def draw(axes: Sequence[Axes]) -> None:
-            plot_depth(axes, table)
-            for plot in axes:
-                plot.axvline(depths[z], color=MARK, linewidth=1)
-
-        self.plot.plot(draw if measures else None)
+            self.planes.show_table(pd.DataFrame())
+            self.plot.plot(None)
+            self.positive.show_tables(None, self.measure)
+            self.regions.show_tables(None)
+            self._colour()
 
     def _on_source(self) -> None:
         self._watch(self.source.layer.value)
         self.tasks.cancel()
-        self.measured, self._drawn, self._whole_stack = None, None, False
+        self.tallying.cancel()
+        self.measured = self._setup = self._tally = self._tallied = None
+        self._whole_stack, self._problem = False, ""
         self.work.enabled = self._layer is not None
-        self.status.value = "" if self._layer else NO_LAYER
-        self.nuclei.clear()
-        self.planes.show_table(pd.DataFrame())
-        self.plot.plot(None)
+        self._show_nothing("" if self._layer else NO_LAYER)
 
     def _watch(self, layer: Labels | None) -> None:
         self.stop_listening(self._on_label)
+        self._colouring.restore()
         if self._layer:
             self._layer.mouse_drag_callbacks.remove(self._on_click)
         self._layer = layer
@@ -201,8 +316,12 @@ class MeasureWidget(Panel):
         if event.type == "mouse_release" and layer.mode == "pan_zoom" and self.nuclei.isVisible():
             self.nuclei.select(layer.get_value(event.position, world=True) or self.nuclei.label)
 
+    def _on_move(self) -> None:
+        if self._layer is not None:
+            self._colouring.follow(plane_in_view(self.viewer, self._layer))
+
     def _on_edit(self) -> None:
-        self._stale = True
+        self._setup = None
 
     def _on_depth(self, name: str, value: object) -> None:
         with reported():
@@ -211,6 +330,15 @@ class MeasureWidget(Panel):
                 self.source.analysis.depth = depth
             else:
                 self._own_depth = depth
+        self._on_edit()
+
+    def _on_measure(self, measure: MeasureSettings) -> None:
+        if self.source.analysis:
+            self.source.analysis.measure = measure
+        else:
+            self._own_measure = measure
+        self._on_edit()
+        self.catch_up()
 
     def _stop_measuring(self) -> None:
         self._whole_stack = False
@@ -222,3 +350,27 @@ class MeasureWidget(Panel):
 
     def _go_to_row(self, index: int) -> None:
         go_to_plane(self.viewer, self.source.layer.value, int(self.planes.table["plane"][index]))
+
+
+def _plot_depth(axes: Sequence[Axes], planes: pd.DataFrame, depth: float) -> None:
+    plot_depth(axes, planes)
+    for plot in axes:
+        plot.axvline(depth, color=MARK, linewidth=1)
+
+
+def _status(found: Measurements, setup: Setup) -> str:
+    summary, planes = found.summary.iloc[0], setup.labelled.store.planes
+    text = f"{len(found.planes)} of {planes} planes measured."
+    if planes == 1:
+        text = f"{len(found.nuclei):,} {'nucleus' if len(found.nuclei) == 1 else 'nuclei'}."
+    if found.objects is not None:
+        text += f" In 3-D: {len(found.objects):,} nuclei"
+        if np.isfinite(summary["density_per_mm3"]):
+            text += f", {summary['density_per_mm3']:,.0f} per mm³"
+        blank = len(found.objects) and found.objects["volume_um3"].isna().all()
+        text += ". The planes are too far apart to give volumes." if blank else "."
+    elif setup.depth.link:
+        text += " Measure all planes, for the nuclei in 3-D."
+    if setup.labelled.method.settings.pixel_size is None:
+        text += " Sizes are in pixels: the pixel size is unknown."
+    return text

@@ -21,8 +21,9 @@ from qtpy.QtWidgets import (
 from ...progress import Progress
 from ..live.analysis_layer import links_in
 from ..live.live_layer import Emitter
-from ..live.napari_private import unwrap
+from ..live.napari_private import guard_drawing, unwrap
 from ..live.saved_analyses import offer_saved_analyses
+from ..time_slider import follow_time
 from .forms import button, narrow, note, row
 from .tasks import T, Task, reported
 
@@ -39,6 +40,8 @@ class Panel(Container):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(labels=False)
         self.viewer = unwrap(viewer)
+        guard_drawing(self.viewer)
+        follow_time(self.viewer)
         self.margins = (0, 0, 0, 0)
         self._bars: list[TaskBar] = []
         self._listening: list[tuple[Emitter, Callable]] = []
