@@ -124,7 +124,7 @@ def test_the_window_asks_what_the_axes_are_and_can_be_told_again(user, tissue, t
     assert_array_equal(image.data, data[1])
     change_axes(user.viewer)
     answer(user, "ZTYX")
-    assert_array_equal(user.viewer.layers.selection.active.data, data[:, 0])
+    assert_array_equal(user.viewer.layers.selection.active.data, data.swapaxes(0, 1))
 
 
 def test_files_open_as_a_stack(viewer, tissue, tmp_path):

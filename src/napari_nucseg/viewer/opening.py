@@ -37,6 +37,7 @@ from .images import (
 )
 from .live.napari_private import main_window, unwrap
 from .regions import NAME
+from .time_slider import follow_time
 from .widgets.tasks import reported, wait
 
 MOST_PAINTABLE_BYTES = 2**30
@@ -132,6 +133,7 @@ def labels_layer(labels: Image) -> LayerData:
 
 def show_alone(viewer: ViewerModel, found: list[LayerData]) -> None:
     """Add layers, and hide those that were there."""
+    follow_time(viewer)
     layers = [Layer.create(*layer) for layer in found]
     for layer in viewer.layers:
         layer.visible = False

@@ -72,7 +72,7 @@ class _Follower:
         if not moved:
             return
         for link in links_in(viewer):
-            series = link.image is not None and series_of(link.image)
+            series = None if link.image is None else series_of(link.image)
             if series and link.layer.visible and _time(link) != series.time:
                 link.layer.visible = False
                 self._left.add(link)

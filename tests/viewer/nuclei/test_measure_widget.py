@@ -84,6 +84,7 @@ def test_widget_python_and_command_give_the_same_numbers(user, nuclei, widget, t
     assert from_widget["depth_um"][0] == -8
 
     table = measure_nuclei(tissue, nuclei.data, pixel_size=0.75, z_step=4, surface=2).planes
+    table.loc[2, "likely_false"] = 0  # Bare labels do not tell of the review.
     assert_frame_equal(
         from_widget.drop(columns="flag"), table.drop(columns="flag"), check_dtype=False
     )

@@ -113,7 +113,7 @@ class SegmentWidget(AnalysisPanel):
         image, model = stack_of(self.image.value), stored.model
         values = stored.values_for(image.source.path if image.source else None)
         settings, self._depth = settings_from(image, values, stored.given)
-        self._measure = MeasureSettings(**MeasureSettings.among(values))
+        self._measure = MeasureSettings().overruled(values)
         check_model(settings, model)
         self._models[settings.method] = model
         self.form.change(**settings.to_dict())
