@@ -64,11 +64,14 @@ class Network(nn.Module):
         return functional.pixel_shuffle(torch.sigmoid(logits), 2) if self.fine else logits
 
 
-def to_onnx(network: nn.Module, samples: Iterable[np.ndarray]) -> bytes:
-    """In 8-bit integers, which run twice as fast. The sample inputs give each layer's range."""
+def to_onnx(network: nn.Module, samples: Iterable[np.ndarray], also: Iterable[str] = ()) -> bytes:
+    """In 8-bit integers, which run twice as fast. The sample inputs give each layer's range.
+
+    `also` names further kinds of operation that are to run in integers.
+    """
     from onnxruntime import quantization
 
-    inputs = ({"picture": sample[None]} for sample in samples)
+    inputs = ({"picture": np.array(sample, ndmin=4)} for sample in samples)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder, "network.onnx")
         torch.onnx.export(
@@ -85,7 +88,7 @@ def to_onnx(network: nn.Module, samples: Iterable[np.ndarray]) -> bytes:
             path,
             path,
             SimpleNamespace(get_next=lambda: next(inputs, None)),
-            op_types_to_quantize=["Conv", "Relu", "Add", "Resize", "Slice"],
+            op_types_to_quantize=["Conv", "Relu", "Add", "Resize", "Slice", *also],
             per_channel=True,
             # With 8-bit weights, sums overflow on processors that lack VNNI.
             reduce_range=True,

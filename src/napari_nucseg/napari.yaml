@@ -54,6 +54,9 @@ contributions:
     - id: napari-nucseg.simulated_stack
       title: Simulated epithelium
       python_name: napari_nucseg.viewer.samples:simulated_stack
+    - id: napari-nucseg.simulated_volume
+      title: Simulated tissue in 3-D
+      python_name: napari_nucseg.viewer.samples:simulated_volume
     - id: napari-nucseg.image_model
       title: Image model of Harris et al.
       python_name: napari_nucseg.viewer.samples:image_model
@@ -134,6 +137,7 @@ contributions:
       filename_extensions: [.geojson]
   sample_data:
     - {key: epithelium, display_name: Simulated epithelium (stack), command: napari-nucseg.simulated_stack}
+    - {key: volume, display_name: Simulated tissue (3-D with two channels), command: napari-nucseg.simulated_volume}
     - {key: image_model, display_name: Image model of Harris et al., command: napari-nucseg.image_model}
     - {key: mucosa, display_name: Porcine mucosa (download), command: napari-nucseg.real_stack}
     - {key: section, display_name: Synthetic hippocampus, command: napari-nucseg.synthetic_section}

@@ -36,15 +36,15 @@ class User:
     def go_to(self, z):
         self.viewer.dims.set_current_step(self.viewer.dims.ndim - 3, z)
 
-    def drag(self, layer, *points):
+    def drag(self, layer, *points, modifier=Qt.KeyboardModifier.NoModifier):
         """Through these (y, x) of the layer's data; one point is a click."""
         spots = [self._on_screen(layer, point) for point in points]
         native, left = self.canvas.native, Qt.MouseButton.LeftButton
-        self.qtbot.mousePress(native, left, pos=spots[0])
+        self.qtbot.mousePress(native, left, modifier, pos=spots[0])
         for spot in spots[1:]:
             self.qtbot.mouseMove(native, spot)
             self.qtbot.wait(30)
-        self.qtbot.mouseRelease(native, left, pos=spots[-1])
+        self.qtbot.mouseRelease(native, left, modifier, pos=spots[-1])
         self.qtbot.wait(10)
 
     def will_choose(self, path):

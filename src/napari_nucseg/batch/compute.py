@@ -1,13 +1,15 @@
 """Run the planes' tasks on dask: local threads, or a cluster."""
 
 import logging
+import math
 import threading
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
 
 import dask
 from cachetools import LRUCache, cached
@@ -16,6 +18,7 @@ from dask.system import CPU_COUNT
 
 from ..errors import NucsegError
 from ..jobs import Reporter
+from ..labels.method import LinkedMethod, Method, is_linked
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -44,15 +47,42 @@ class Engine(Protocol):
     def start(self, tasks: list[Delayed]) -> Finish: ...
 
 
-def plane_tasks(open_reporter: Callable[[], Reporter], planes: int, pixels: int) -> list[Task]:
+def plane_tasks(
+    open_reporter: Callable[[], Reporter], method: Method, engine: Engine
+) -> Iterator[Task]:
     """A task for each plane. `open_reporter` holds no pixels: each worker opens the input."""
     token = uuid.uuid4().hex
     opener = dask.delayed(open_reporter, name=f"input-{token}", traverse=False)
     task = dask.delayed(_on_worker, name="plane")
-    return [
-        Task(task(opener, token, z, dask_key_name=f"plane-{token}-{z}"), pixels)
-        for z in range(planes)
-    ]
+    planes, pixels = math.prod(method.shape[:-2]), math.prod(method.shape[-2:])
+    shares = _shares(method, engine, opener, token) if is_linked(method) else [None] * planes
+    for z, share in enumerate(shares):
+        yield Task(task(opener, token, z, share, dask_key_name=f"plane-{token}-{z}"), pixels)
+
+
+def _shares(method: LinkedMethod, engine: Engine, opener: Delayed, token: str) -> Iterator[Delayed]:
+    """What each plane needs of its blocks, or why one failed.
+
+    Each block is computed once, on the engine, and held only until its planes have their shares.
+    """
+    task = dask.delayed(_block_on_worker, name="block")
+    tasks = (
+        (
+            index,
+            Task(task(opener, token, index, dask_key_name=f"block-{token}-{index}"), GROUP_PIXELS),
+        )
+        for index in range(method.blocks)
+    )
+    blocks, held = computed(engine, tasks), dict[int, object]()
+    for z in range(method.shape[0]):
+        wanted = method.blocks_on(z)
+        while wanted[-1] not in held:
+            held.update([next(blocks)])
+        held = {index: block for index, block in held.items() if index >= wanted.start}
+        own = [held[index] for index in wanted]
+        failure = next((block for block in own if isinstance(block, NucsegError)), None)
+        share = failure or attempt(partial(method.share, blocks=own), z)
+        yield dask.delayed(share, name=f"share-{token}-{z}", traverse=False)
 
 
 def attempt(report: Callable[[int], object], z: int) -> object:
@@ -178,8 +208,20 @@ def _groups(
         yield group
 
 
-def _on_worker(open_reporter: Callable[[], Reporter], token: str, z: int) -> object:
-    return attempt(lambda z: _opened(open_reporter, token).report(z), z)
+def _on_worker(open_reporter: Callable[[], Reporter], token: str, z: int, share: object) -> object:
+    def report(z: int) -> object:
+        reporter = _opened(open_reporter, token)
+        if is_linked(method := reporter.method):
+            method.receive(z, share)
+        return reporter.report(z)
+
+    return share if isinstance(share, NucsegError) else attempt(report, z)
+
+
+def _block_on_worker(open_reporter: Callable[[], Reporter], token: str, index: int) -> object:
+    return attempt(
+        lambda i: cast(LinkedMethod, _opened(open_reporter, token).method).block(i), index
+    )
 
 
 @cached(LRUCache(4), key=lambda open_reporter, token: token, condition=threading.Condition())

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -153,7 +152,7 @@ class _Run:
             planes = range(plan.reporter.method.image.planes)
             self._write(plan, (attempt(plan.reporter.report, z) for z in planes))
         plans = self._plans(each for each in specimens if not each.analysis)
-        tasks = ((plan, task) for plan in plans for task in self._tasks(plan))
+        tasks = ((plan, task) for plan in plans for task in self._tasks(plan, engine))
         with closing(computed(engine, tasks)) as results:
             for plan, own in groupby(results, key=lambda pair: pair[0]):
                 self._write(plan, (result for _, result in own))
@@ -196,10 +195,10 @@ class _Run:
         self._count(record, self._report.already_done)
         return None
 
-    def _tasks(self, plan: _Plan) -> list[Task]:
-        image, record = plan.reporter.method.image, plan.record
+    def _tasks(self, plan: _Plan, engine: Engine) -> Iterator[Task]:
+        record = plan.record
         opener = functools.partial(_open, self._choices, record.specimen.source, record.inferred)
-        return plane_tasks(opener, image.planes, math.prod(image.shape[-2:]))
+        return plane_tasks(opener, plan.reporter.method, engine)
 
     def _write(self, plan: _Plan, results: Iterator[object]) -> None:
         specimen, reporter = plan.record.specimen, plan.reporter

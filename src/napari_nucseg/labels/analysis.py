@@ -9,12 +9,13 @@ from typing import Generic, TypeVar
 
 from psygnal import Signal
 
+from ..errors import NucsegError
 from ..image.image import Image
 from ..measure.settings import DepthSettings, MeasureSettings
 from .checksums import file_checksum
 from .corrections import Corrections, same_corrections
 from .findings import Findings
-from .method import StorableMethod
+from .method import Linkable, StorableMethod, is_linked
 from .store import LabelStore
 
 M = TypeVar("M", bound=StorableMethod)
@@ -102,7 +103,15 @@ class Analysis(Generic[M]):
 
     @depth.setter
     def depth(self, depth: DepthSettings) -> None:
+        method, old = self.method, self._depth
+        # Release 0.1.0 linked only the tables. Its labels stay until linking is asked for anew.
+        if isinstance(method, Linkable) and (depth.link, depth.z_step) != (old.link, old.z_step):
+            method = method.with_depth(depth)
+        if is_linked(method) and not self.store.linked:
+            _check_linkable(self.store.corrections)
         self._depth = depth
+        if method is not self.method:
+            self.store.method = method
         self.changed.emit()
 
     @property
@@ -157,17 +166,25 @@ class Analysis(Generic[M]):
                 self.store.method = wanted.method.with_image(self.method.image)
             elif wanted.method is not self.method:
                 self.store.method = wanted.method
-            self.depth, self.measure = wanted.depth, wanted.measure
+            self._depth, self.measure = wanted.depth, wanted.measure
 
         self.store.restore(dict.fromkeys(self.store.corrections) | dict(state.corrections), swap)
 
     def _start_afresh(self, image: Image, checksums: dict[int, str]) -> None:
-        # A new record, since planes of the old pixels may still be on their way into the old one.
-        self.findings = Findings(dict(self.findings.saved), checksums)
+        self.findings = self.findings.after_change(checksums)
         self.store.reconfigure(self.method.with_image(image), self.findings)
 
     def _on_change(self) -> None:
         self.changed.emit()
+
+
+def _check_linkable(corrections: Mapping[int, Corrections]) -> None:
+    given = (each.given for each in corrections.values() if each.given)
+    if any(plane.labels.ids and not plane.extents for plane in given):
+        raise NucsegError(
+            "These labels were taken over plane by plane. To have them as 3-D objects, segment the "
+            "image anew, choose 3-D, and take them over again."
+        )
 
 
 def name_planes(planes: Iterable[int]) -> str:

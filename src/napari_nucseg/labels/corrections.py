@@ -32,6 +32,10 @@ class Corrections:
     """Whether the pixels are no longer those of `frozen`, which then waits for them to return."""
     kept: frozenset[int] = frozenset()
     """The drawn objects that the user approved, and has not changed."""
+    whole: frozenset[int] = frozenset()
+    """The drawn objects that were decided in 3-D. Any other is a lone section."""
+    given: PlaneLabels | None = None
+    """Labels made elsewhere, which stand in for the method's."""
 
     @classmethod
     def none(cls, shape: tuple[int, ...], dtype: np.dtype) -> Self:
@@ -48,7 +52,7 @@ class Corrections:
 
     @property
     def empty(self) -> bool:
-        return not self.edited and self.frozen is None
+        return not self.edited and self.frozen is None and self.given is None
 
     def apply(self, found: PlaneLabels, *, instances: bool) -> PlaneLabels:
         """The plane as the user sees it: the method's labels with these corrections on top."""
@@ -66,7 +70,7 @@ class Corrections:
             labels = shown[index]
             renamed = zip(ids.tolist(), shown.tolist(), strict=True)
             scores = {new: scores[old] for old, new in renamed if new and old in scores}
-        mine = frozenset(drawn[drawn != 0].tolist())
+        mine = frozenset(self.drawn.ids)
         return replace(
             found,
             labels=runs.with_values(np.where(blocked, drawn, labels)),
@@ -82,30 +86,50 @@ class Corrections:
         taken = old != new
         if not taken.any():
             return self
-        touched = np.setdiff1d(np.concatenate([old[taken], new[taken]]), [0]).astype(old.dtype)
+        touched = changed_ids(before, after)
         if instances:
-            taken |= np.isin(old, touched)
+            taken |= np.isin(old, np.array(touched, old.dtype))
         return replace(
             self,
             drawn=runs.with_values(np.where(taken, new, drawn)),
             claimed=runs.with_values(claimed | taken),
-            ids=self.ids.union(touched.tolist()),
-            kept=self.kept.difference(touched.tolist()),
+            ids=self.ids.union(touched),
+            kept=self.kept.difference(touched),
         )
 
-    def keep(self, visible: Runs, labels: Collection[int]) -> Self:
-        """These corrections, with those objects of the visible labels approved as they are."""
+    def claim(self, visible: Runs, labels: Collection[int], *, kept: bool, whole: bool) -> Self:
+        """These corrections, with those objects of the visible labels made the user's as they are.
+
+        If they are `kept`, those that the user has drawn still count as drawn.
+        """
         runs, (shown, drawn, claimed) = align(visible, self.drawn, self.claimed)
-        taken = np.isin(shown, np.fromiter(labels, shown.dtype)) & (shown != drawn)
-        if not taken.any():
+        taken = np.isin(shown, np.fromiter(labels, shown.dtype)) & (shown != 0)
+        present, fresh = (set(shown[part].tolist()) for part in (taken, taken & (drawn == 0)))
+        marks = self.kept | fresh if kept else self.kept - present
+        wholes = self.whole | present if whole else self.whole
+        if (shown == drawn)[taken].all() and (marks, wholes) == (self.kept, self.whole):
             return self
-        approved = shown[taken].tolist()
         return replace(
             self,
             drawn=runs.with_values(np.where(taken, shown, drawn)),
             claimed=runs.with_values(claimed | taken),
-            ids=self.ids.union(approved),
-            kept=self.kept.union(approved),
+            ids=self.ids | present,
+            kept=marks,
+            whole=wholes,
+        )
+
+    def released(self, area: Runs, labels: Collection[int]) -> Self:
+        """These corrections without those drawn objects, and with an area left to the method."""
+        runs, (inside, theirs, drawn, claimed) = align(
+            area, self.drawn.where_in(labels), self.drawn, self.claimed
+        )
+        return replace(
+            self,
+            drawn=runs.with_values(np.where(inside | theirs, 0, drawn)),
+            claimed=runs.with_values(claimed & ~inside & ~theirs),
+            ids=self.ids.difference(labels),
+            kept=self.kept.difference(labels),
+            whole=self.whole.difference(labels),
         )
 
     def keep_empty(self, visible: Runs, area: Runs) -> Self:
@@ -137,14 +161,22 @@ class Corrections:
         return free
 
 
+def changed_ids(before: Runs, after: Runs) -> list[int]:
+    """Those of the objects that gained or lost a pixel."""
+    _, (old, new) = align(before, after)
+    ids = np.union1d(old[old != new], new[old != new])
+    return ids[ids != 0].tolist()
+
+
 def same_corrections(one: Corrections | None, other: Corrections | None) -> bool:
     """Whether they show the same labels, however they came about."""
     if one is other or one is None or other is None:
         return one is other
     pairs = [(one.drawn, other.drawn), (one.claimed, other.claimed), (one.excluded, other.excluded)]
-    if one.frozen and other.frozen:
-        pairs += [(one.frozen.labels, other.frozen.labels), (one.frozen.field, other.frozen.field)]
-    marks = [(each.frozen is None, each.kept) for each in (one, other)]
+    for mine, theirs in ((one.frozen, other.frozen), (one.given, other.given)):
+        if mine and theirs:
+            pairs += [(mine.labels, theirs.labels), (mine.field, theirs.field)]
+    marks = [(not each.frozen, not each.given, each.kept, each.whole) for each in (one, other)]
     return marks[0] == marks[1] and all(a.same_as(b) for a, b in pairs)
 
 
@@ -152,10 +184,10 @@ def _gives_way(runs: Runs, index: np.ndarray, blocked: np.ndarray) -> np.ndarray
     """For each object: is its centre, or half of its area, blocked? Others are only trimmed."""
     lengths = runs.lengths
     area = np.bincount(index, lengths)
-    return (2 * np.bincount(index, lengths * blocked) >= area) | blocked[_centres(runs, index)]
+    return (2 * np.bincount(index, lengths * blocked) >= area) | blocked[centre_runs(runs, index)]
 
 
-def _centres(runs: Runs, index: np.ndarray) -> np.ndarray:
+def centre_runs(runs: Runs, index: np.ndarray) -> np.ndarray:
     """For each object, the run under its centre: the middle of the row that halves its area."""
     objects = runs.with_values(index)
     lengths = objects.lengths

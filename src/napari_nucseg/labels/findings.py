@@ -6,12 +6,13 @@ method for as long as the plane's pixels, the settings and the model are those o
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from ..errors import NucsegError
+from ..errors import NucsegError, UnreadablePlane
 from ..models.model import model_checksum
 from .checksums import plane_checksum
-from .method import GUIDES, MEASURING, PlaneLabels, StorableMethod
+from .method import GUIDES, MEASURING, PlaneLabels, StorableMethod, is_linked
 from .packing import unpack_labels
 
 
@@ -23,6 +24,8 @@ class SavedPlane:
     """From `Recipes`."""
     checksum: str
     """Of the pixels."""
+    linked: bool = False
+    """Whether the labels rest on the pixels of other planes too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +43,24 @@ class Findings:
                 raise NucsegError("its saved labels are damaged.") from error
         # If the pixels have changed unnoticed, the method may remember the old ones. So the labels
         # keep the old checksum, and are dropped when the change is noticed.
-        checksum = self.checksums.get(z) or self.checksums.setdefault(
-            z, plane_checksum(method.image, z)
-        )
+        checksum = self.noted(method, z)
+        for other in method.planes_read(z) if is_linked(method) else ():
+            with suppress(UnreadablePlane):
+                self.noted(method, other)
         return replace(method.segment(z), checksum=checksum)
+
+    def after_change(self, checksums: dict[int, str]) -> "Findings":
+        """A new record for other pixels. Those of the old may still be on their way into this."""
+        saved = {z: plane for z, plane in dict(self.saved).items() if not plane.linked}
+        return Findings(saved, checksums)
+
+    def holds(self, method: StorableMethod, z: int) -> bool:
+        return z in self.saved and self.holding(z, Recipes(method)) is not None
+
+    def noted(self, method: StorableMethod, z: int) -> str:
+        """The plane's checksum, which is taken now if it has not been."""
+        known = self.checksums.get(z)
+        return known or self.checksums.setdefault(z, plane_checksum(method.image, z))
 
     def holding(self, z: int, recipes: "Recipes") -> SavedPlane | None:
         """The saved plane, if it is of the present pixels and of this recipe."""

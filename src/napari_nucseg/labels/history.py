@@ -21,8 +21,10 @@ class Change:
     ids: tuple[int, ...]
     """Not a set, which would keep the room of those that it was made from."""
     kept: tuple[int, ...]
+    whole: tuple[int, ...]
     frozen: PlaneLabels | None
-    """That of the corrections to go to."""
+    given: PlaneLabels | None
+    """These two are those of the corrections to go to."""
 
     @classmethod
     def between(cls, start: Corrections, end: Corrections) -> Self:
@@ -32,7 +34,9 @@ class Change:
             start.excluded ^ end.excluded,
             tuple(start.ids ^ end.ids),
             tuple(start.kept ^ end.kept),
+            tuple(start.whole ^ end.whole),
             end.frozen,
+            end.given,
         )
 
     def apply(self, start: Corrections) -> Corrections:
@@ -43,11 +47,13 @@ class Change:
             start.ids.symmetric_difference(self.ids),
             self.frozen,
             kept=start.kept.symmetric_difference(self.kept),
+            whole=start.whole.symmetric_difference(self.whole),
+            given=self.given,
         )
 
     def back_to(self, start: Corrections) -> Self:
         """The change that takes back `apply(start)`."""
-        return replace(self, frozen=start.frozen)
+        return replace(self, frozen=start.frozen, given=start.given)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,17 @@ def unused_ids(plane: int, shape: tuple[int, ...], taken: Container[int]) -> Ite
     return (i for i in count(plane * stride + stride // 2) if i not in taken)
 
 
+def linked_ids(middles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Ids for objects whose middles are on these planes, each from its middle plane's range."""
+    order = np.argsort(middles, kind="stable")
+    numbers = np.empty(len(middles), np.int64)
+    numbers[order] = np.arange(len(order)) - np.searchsorted(middles[order], middles[order]) + 1
+    stride = id_stride(shape[-2:])
+    if numbers.max(initial=0) >= stride // 2:
+        raise NucsegError(f"A plane has {stride // 2} objects or more. Raise the nucleus size.")
+    return (middles * stride + numbers).astype(id_dtype(shape))
+
+
 def stack_ids(labels: np.ndarray, plane: int, shape: tuple[int, ...]) -> np.ndarray:
     """One plane's labels, numbered from 1, with the ids they have in a stack of this shape."""
     stride = id_stride(shape[-2:])

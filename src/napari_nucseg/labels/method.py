@@ -1,12 +1,23 @@
 """What the label store needs from a segmentation method, and what it gets for a plane."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+import functools
+from collections.abc import Mapping, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    NamedTuple,
+    Protocol,
+    Self,
+    TypeGuard,
+    runtime_checkable,
+)
 
 import numpy as np
 
 from ..image.image import Image
+from ..measure.settings import DepthSettings
 from ..models.model import Model
 from ..models.training import Training
 from ..parameters import Parameters
@@ -20,6 +31,23 @@ GUIDES = "guides"
 """The key in stored settings for what the user has decided plane by plane, by `str(z)`."""
 MEASURING = "measuring"
 """The key in stored settings for those that bear on measurements alone, and on no label."""
+
+Sections = dict[int, tuple[np.ndarray, np.ndarray]]
+"""The rows and columns of an object, by plane."""
+
+
+class Extent(NamedTuple):
+    """Where an object lies along z."""
+
+    first: int
+    middle: int
+    last: int
+    volume: int
+    """In voxels."""
+
+    @property
+    def planes(self) -> range:
+        return range(self.first, self.last + 1)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,6 +69,8 @@ class PlaneLabels:
     """Whatever else the method found that its results need, as JSON holds it."""
     checksum: str = ""
     """In an analysis, that of the pixels on which they were found."""
+    extents: Mapping[int, Extent] = dataclasses.field(default_factory=dict)
+    """From a linked method, that of each of the objects that it found."""
 
     @classmethod
     def whole_field(cls, labels: np.ndarray) -> "PlaneLabels":
@@ -48,7 +78,20 @@ class PlaneLabels:
 
     @property
     def nbytes(self) -> int:
-        return self.labels.nbytes + self.field.nbytes + 100 * len(self.scores)
+        described = 100 * len(self.scores) + 200 * len(self.extents)
+        return self.labels.nbytes + self.field.nbytes + described
+
+    @functools.cached_property
+    def reach(self) -> range:
+        """The planes on which these objects lie."""
+        extents = self.extents.values()
+        first, last = min(extents, default=None), max((e.last for e in extents), default=-1)
+        return range(first.first if first else 0, last + 1)
+
+    def emptied(self) -> "PlaneLabels":
+        """The same plane with no object."""
+        nothing = Runs.full(self.labels.shape, self.labels.values.dtype.type(0))
+        return dataclasses.replace(self, labels=nothing, scores={}, extents={})
 
 
 class Method(Protocol):
@@ -67,6 +110,45 @@ class Method(Protocol):
 
     def segment(self, z: int) -> PlaneLabels:
         """Compute plane `z`, which is 0 for a YX image. Called from several threads."""
+
+
+class LinkedMethod(Method, Protocol):
+    """A method whose objects span planes, and have one id on all of them.
+
+    It works in blocks of planes. Each object belongs to one block, but may reach into the next.
+    """
+
+    @property
+    def blocks(self) -> int: ...
+
+    def blocks_on(self, z: int) -> range:
+        """Those whose objects may reach plane `z`."""
+
+    def block(self, index: int) -> object:
+        """Compute a block, on any machine. `segment` does so itself, unless it has `receive`d."""
+
+    def share(self, z: int, blocks: Sequence[object]) -> object:
+        """The little that plane `z` needs of its blocks."""
+
+    def receive(self, z: int, share: object) -> None:
+        """Take what `share` gave elsewhere, for the next time that this plane is segmented."""
+
+    def planes_read(self, z: int) -> range:
+        """Those whose pixels bear on the labels of plane `z`."""
+
+    def provisional(self, z: int) -> PlaneLabels | None:
+        """Labels to look at until the plane's own are there, unless those come as quickly."""
+
+
+@runtime_checkable
+class Linkable(Protocol):
+    def with_depth(self, depth: DepthSettings) -> Self:
+        """The method that is linked, or is not, as these settings ask."""
+
+
+def is_linked(method: Method) -> TypeGuard[LinkedMethod]:
+    """A method that is says so in an attribute `linked`."""
+    return getattr(method, "linked", False)
 
 
 class StorableMethod(Method, Protocol):

@@ -11,12 +11,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .corrections import Corrections
-from .method import PlaneLabels
+from .method import Extent, PlaneLabels
 from .runs import Runs
 
 Arrays = dict[str, np.ndarray]
 
-_LISTS = ("ids", "kept")
+_LISTS = ("ids", "kept", "whole")
+_STAND_INS = ("frozen", "given")
 _ABOUT = {"flag": str, "details": dict, "checksum": str}
 
 # Autosave writes every plane every few seconds, though one has changed.
@@ -28,21 +29,30 @@ def pack_corrections(corrections: Corrections) -> bytes:
         arrays = {name: np.array(sorted(getattr(corrections, name)), np.uint64) for name in _LISTS}
         for name in ("drawn", "claimed", "excluded"):
             arrays |= _of_runs(name, getattr(corrections, name))
-        if corrections.frozen:
-            arrays |= _of_labels("frozen", corrections.frozen)
+        for name in _STAND_INS:
+            if plane := getattr(corrections, name):
+                arrays |= _of_labels(name, plane)
         _packed[corrections] = _to_bytes(arrays)
     return _packed[corrections]
 
 
 def unpack_corrections(data: bytes, shape: tuple[int, ...], dtype: np.dtype) -> Corrections:
     with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        # Format 1 has no list but the ids.
+        ids, kept, whole = (frozenset(arrays.get(n, np.array([])).tolist()) for n in _LISTS)
+        frozen, given = (
+            _labels(arrays, name, shape, dtype) if f"{name}_ids" in arrays else None
+            for name in _STAND_INS
+        )
         return Corrections(
             _runs(arrays, "drawn", shape, dtype),
             _runs(arrays, "claimed", shape, bool),
             _runs(arrays, "excluded", shape, bool),
-            frozenset(arrays["ids"].tolist()),
-            _labels(arrays, "frozen", shape, dtype) if "frozen_ids" in arrays else None,
-            kept=frozenset(arrays.get("kept", np.array([])).tolist()),  # None in format 1.
+            ids,
+            frozen,
+            kept=kept,
+            whole=whole,
+            given=given,
         )
 
 
@@ -71,6 +81,7 @@ def _of_labels(name: str, plane: PlaneLabels) -> Arrays:
         **_of_runs(f"{name}_field", plane.field),
         f"{name}_ids": np.array(list(plane.scores), np.uint64),
         f"{name}_scores": np.array(list(plane.scores.values()), np.float64),
+        f"{name}_extents": np.array([(i, *e) for i, e in plane.extents.items()], np.uint64),
         f"{name}_about": np.array(
             json.dumps({key: getattr(plane, key) for key in _ABOUT}).encode()
         ),
@@ -92,9 +103,11 @@ def _labels(
 ) -> PlaneLabels:
     ids, scores = arrays[f"{name}_ids"].tolist(), arrays[f"{name}_scores"].tolist()
     about = json.loads(arrays.get(f"{name}_about", np.array(b"{}")).item())  # None in format 1.
+    extents = arrays.get(f"{name}_extents", np.array([])).tolist()
     return PlaneLabels(
         _runs(arrays, f"{name}_labels", shape, dtype),
         _runs(arrays, f"{name}_field", shape, bool),
         dict(zip(ids, scores, strict=True)),
+        extents={label: Extent(*rest) for label, *rest in extents},
         **{key: _ABOUT[key](value) for key, value in about.items()},
     )

@@ -36,7 +36,8 @@ class Recovery:
     def result(self) -> State | None:
         """`now` with the work of `lost`, or None if that adds nothing."""
         now, states = self.now, (self.now, self.saved, self.lost)
-        corrections = self._merge([s.corrections for s in states], same_corrections, self._both)
+        versions = [now.corrections, self.saved.corrections, self._lost_renamed()]
+        corrections = self._merge(versions, same_corrections, self._both)
         guides = self._merge([_guides(s) for s in states], eq, lambda z, first, second: first)
         with_work = replace(now, corrections=corrections)
         adds_work = guides != _guides(now) or not with_work.same_as(now)
@@ -56,6 +57,33 @@ class Recovery:
             chosen.depth,
             chosen.measure,
         )
+
+    def _lost_renamed(self) -> Mapping[int, Corrections]:
+        """A 3-D object whose id has since gone to one in another place gets a new one."""
+        mine, theirs = self.now.corrections, self.lost.corrections
+        used = [set[int]().union(*(each.ids for each in c.values())) for c in (mine, theirs)]
+        clashing = used[0] & set[int]().union(*(each.whole for each in theirs.values()))
+        for z in mine.keys() & theirs.keys():
+            _, (drawn, claimed) = align(theirs[z].drawn, mine[z].claimed)
+            clashing -= mine[z].ids.intersection(drawn[claimed].tolist())
+        free = unused_ids(0, self.now.method.shape, used[0] | used[1])
+        names = dict(zip(sorted(clashing), free, strict=False))
+
+        def renamed(ids: frozenset[int]) -> frozenset[int]:
+            return frozenset(names.get(label, label) for label in ids)
+
+        return {
+            z: replace(
+                each,
+                drawn=each.drawn.renamed(names),
+                ids=renamed(each.ids),
+                kept=renamed(each.kept),
+                whole=renamed(each.whole),
+            )
+            if names
+            else each
+            for z, each in theirs.items()
+        }
 
     def _merge(
         self,
@@ -94,7 +122,7 @@ class Recovery:
         if self.now.method.instances:
             # An object comes whole or not at all, and is not joined to one that has its id.
             taken &= ~np.isin(more_drawn, np.setdiff1d(more_drawn[~taken], [0]))
-            clashing = first.ids.intersection(more_drawn[taken].tolist())
+            clashing = first.ids.intersection(more_drawn[taken].tolist()) - second.whole
             free = unused_ids(z, self.now.method.shape, first.ids | second.ids)
             for old, new in zip(sorted(clashing), free, strict=False):
                 more_drawn[more_drawn == old] = new
@@ -105,6 +133,8 @@ class Recovery:
             first.ids.union(second.ids, more_drawn[more_drawn != 0].tolist()),
             first.frozen or second.frozen,
             kept=first.kept.union(more_drawn[taken & approved].tolist()),
+            whole=first.whole | second.whole.intersection(more_drawn[taken].tolist()),
+            given=first.given or second.given,
         )
 
 

@@ -1,5 +1,6 @@
 """Run-length coded planes: a plane of labels takes tens of kilobytes in place of megabytes."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,6 +43,27 @@ class Runs:
     @property
     def nbytes(self) -> int:
         return self.starts.nbytes + self.values.nbytes
+
+    @property
+    def ids(self) -> list[int]:
+        """The values other than zero, ascending."""
+        return np.unique(self.values[self.values != 0]).tolist()
+
+    def renamed(self, names: Mapping[int, int]) -> "Runs":
+        """With these values replaced by others."""
+        old, index = np.unique(self.values, return_inverse=True)
+        new = np.array([names.get(value, value) for value in old.tolist()], old.dtype)
+        return self.with_values(new[index])
+
+    def where_in(self, values: Collection[int]) -> "Runs":
+        return self.with_values(np.isin(self.values, np.fromiter(values, self.values.dtype)))
+
+    def pixels_of(self, value: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `np.nonzero(plane == value)`, without making the plane."""
+        chosen = self.values == value
+        lengths = self.lengths[chosen]
+        firsts = np.repeat(self.starts[chosen] - (lengths.cumsum() - lengths), lengths)
+        return np.divmod(firsts + np.arange(len(firsts)), self.shape[1])
 
     def decode(self) -> np.ndarray:
         return np.repeat(self.values, self.lengths).reshape(self.shape)

@@ -1,12 +1,13 @@
 """How well labels agree with a reference: the scores of Harris et al., F1, Dice and NCR error."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import NucsegError
+from .linking import Slices, objects_of, spans_planes
 from .shapes import compact_labels
 
 IOU_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
@@ -23,6 +24,20 @@ class Overlaps(NamedTuple):
     labels: np.ndarray
     """The ids of all objects, overlapping or not."""
     references: np.ndarray
+    shared: np.ndarray
+    """The pixels of each pair."""
+
+
+class PlaneOverlaps(NamedTuple):
+    """What `compare_objects` needs of each plane of a stack."""
+
+    ours: tuple[Slices, np.ndarray]
+    theirs: tuple[Slices, np.ndarray]
+    pairs: Overlaps
+
+    @classmethod
+    def of(cls, z: int, labels: np.ndarray, reference: np.ndarray) -> "PlaneOverlaps":
+        return cls(Slices.of(z, labels), Slices.of(z, reference), overlaps(labels, reference))
 
 
 @dataclass(frozen=True)
@@ -54,7 +69,7 @@ def overlaps(labels: np.ndarray, reference: np.ndarray) -> Overlaps:
     pairs, shared = np.unique(ours[both] * np.int64(base) + theirs[both], return_counts=True)
     i, j = np.divmod(pairs, base)
     union = np.bincount(ours[ours > 0])[i] + np.bincount(theirs[theirs > 0])[j] - shared
-    return Overlaps(our_ids[i - 1], their_ids[j - 1], shared / union, our_ids, their_ids)
+    return Overlaps(our_ids[i - 1], their_ids[j - 1], shared / union, our_ids, their_ids, shared)
 
 
 def compare(
@@ -111,6 +126,56 @@ def scores(comparisons: Iterable[Comparison]) -> dict[str, float]:
         "reference_ncr": reference_ncr,
         "area_ratio": _ratio(true + false, true + missed),
     } | {f"f1_iou_{iou}": value for iou, value in zip(IOU_THRESHOLDS[1:], f1[1:], strict=True)}
+
+
+def compare_objects(
+    planes: Sequence[PlaneOverlaps], depths: Sequence[float], *, linked: bool, link: bool
+) -> "ObjectCounts | None":
+    """The counts of 3-D objects, if both sides have such. `depths` are in pixel widths.
+
+    Ours are 3-D if they are known to be `linked`, or if their ids span planes. Sections of ours are
+    joined if `link` asks for it, and those of the reference as need be.
+    """
+    (ours, our_ids), (theirs, their_ids) = (Slices.joined([p[i] for p in planes]) for i in (0, 1))
+    if not (linked or link or spans_planes(ours, our_ids)):
+        return None
+    mine = our_ids if linked else objects_of(ours, our_ids, depths)
+    (labels, mine), (references, other) = (
+        np.unique(ids, return_inverse=True) for ids in (mine, objects_of(theirs, their_ids, depths))
+    )
+    if len(references) == len(other):  # It is outlined on single planes.
+        return None
+    rows, starts = [], np.zeros(2, int)
+    for pairs in (plane.pairs for plane in planes):
+        i = mine[starts[0] + np.searchsorted(pairs.labels, pairs.label)]
+        j = other[starts[1] + np.searchsorted(pairs.references, pairs.reference)]
+        rows.append([i * len(references) + j, pairs.shared])
+        starts += len(pairs.labels), len(pairs.references)
+    keys, pixels = np.concatenate(rows, axis=1)
+    keys, index = np.unique(keys, return_inverse=True)
+    (i, j), shared = np.divmod(keys, len(references)), np.bincount(index, pixels)
+    union = np.bincount(mine, ours.areas)[i] + np.bincount(other, theirs.areas)[j] - shared
+    matches = _matches(Overlaps(i, j, shared / union, labels, references, shared), 0.5)
+    volumes = int(ours.areas.sum()), int(theirs.areas.sum())
+    return ObjectCounts(len(labels), len(references), matches, *volumes)
+
+
+class ObjectCounts(NamedTuple):
+    objects: int
+    reference_objects: int
+    matches: int
+    voxels: int
+    reference_voxels: int
+
+    @classmethod
+    def pooled(cls, stacks: Sequence["ObjectCounts"]) -> dict[str, float]:
+        total = cls(*np.sum(stacks, axis=0).tolist())
+        return {
+            "objects_3d": total.objects,
+            "reference_objects_3d": total.reference_objects,
+            "f1_3d": _ratio(2 * total.matches, total.objects + total.reference_objects),
+            "volume_ratio": _ratio(total.voxels, total.reference_voxels),
+        }
 
 
 def agreement_map(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ class DepthSettings(Parameters):
         False, "Deepest plane first", "The stack was taken from the depth towards the surface."
     )
     link: bool = parameter(
-        False, "Link in 3-D", "Join the sections of a nucleus across planes, to count it once."
+        False, "Nuclei in 3-D", "Each nucleus is one object through the stack, with a volume."
     )
 
     def depths(self, planes: int, from_file: Sequence[float] | None) -> tuple[list[float], str]:

@@ -14,6 +14,7 @@ from ..labels.store import LabelStore
 from .measuring import check_shapes, plane_to_measure
 from .method import NucleiMethod
 from .pipeline import score_objects
+from .volume.method import VolumeMethod
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,8 @@ def candidates(method: NucleiMethod) -> PlaneWise:
 
 
 def rejected(method: NucleiMethod) -> PlaneWise:
+    if isinstance(method, VolumeMethod):
+        return PlaneWise(method.shape, method.dtype, lambda z: method.rejected(z).decode())
     return _objects(method, lambda z: method.stages(z).rejected)
 
 

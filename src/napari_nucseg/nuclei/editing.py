@@ -40,8 +40,13 @@ def outline_at(
     return rows + box[0].start, columns + box[1].start
 
 
-def split_object(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """Labels 1 and 2 that cover `mask`: cut at its waist or dark seam, else across its length."""
+def split_object(
+    mask: np.ndarray, image: np.ndarray, spacing: tuple[float, ...] = (1, 1)
+) -> np.ndarray:
+    """Labels 1 and 2 that cover `mask`: cut at its waist or dark seam, else across its length.
+
+    `spacing` has the length of a voxel along each axis, of which there may be two or three.
+    """
     from skimage.morphology import local_maxima
     from skimage.segmentation import watershed
 
@@ -49,36 +54,38 @@ def split_object(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
     points = np.argwhere(mask)
     if len(points) < 2:
         raise NucsegError("An object of one pixel cannot be split.")
-    relief = _relief(mask, np.asarray(image, np.float32))
+    relief = _relief(mask, np.asarray(image, np.float32), spacing)
     peaks = np.argwhere(local_maxima(relief) & mask)
     if len(peaks) > 1:
         # The highest peak, and the one that is both high and far from it.
         heights = relief[*peaks.T]
         first = peaks[heights.argmax()]
-        second = peaks[(heights * np.hypot(*(peaks - first).T)).argmax()]
+        second = peaks[(heights * np.linalg.norm((peaks - first) * spacing, axis=1)).argmax()]
         markers = np.zeros(mask.shape, np.int32)
         markers[*first], markers[*second] = 1, 2
-        parts = watershed(-relief, markers, mask=mask, connectivity=2)
+        parts = watershed(-relief, markers, mask=mask, connectivity=mask.ndim)
         parts[mask & (parts == 0)] = 1
         if np.bincount(parts[mask], minlength=3)[1:].min() > 0.1 * len(points):
             return parts
-    centred = points - points.mean(axis=0)
+    centred = (points - points.mean(axis=0)) * spacing
     along = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
     parts = np.zeros(mask.shape, np.int32)
     parts[mask] = 1 + (along > 0)
     return parts
 
 
-def _relief(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
+def _relief(mask: np.ndarray, image: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """High deep inside the mask, and where the image looks most like the mask's middle."""
-    depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
-    sigma = max(float(depth.max()) / 6, 0.5)
-    smooth = cv2.GaussianBlur(image, (0, 0), sigma)
+    from scipy.ndimage import distance_transform_edt, gaussian_filter
+
+    depth = distance_transform_edt(np.pad(mask, 1), spacing)[(slice(1, -1),) * mask.ndim]
+    sigma = max(float(depth.max()) / 6, 0.5) / np.array(spacing)
+    smooth = gaussian_filter(image, sigma, mode="mirror")
     # Nuclei may be bright or dark.
     sign = 1 if np.average(smooth, weights=depth) >= smooth[mask].mean() else -1
     shade = sign * smooth - (sign * smooth)[mask].min()
     relief = depth / depth.max() + 0.5 * shade / (shade[mask].max() or 1)
-    return cv2.GaussianBlur(relief * mask, (0, 0), sigma) * mask
+    return gaussian_filter(relief * mask, sigma, mode="mirror") * mask
 
 
 def _spot(crop: np.ndarray, click: tuple[int, int], settings: NucleiSettings) -> np.ndarray:

@@ -120,18 +120,20 @@ def plane_to_measure(store: LabelStore, z: int) -> PlaneLabels:
     A review vouches for the nuclei, so ends the method's doubt. It does not choose between tissue
     and frame, which must be the same for the whole stack.
     """
-    corrections = store.corrections.get(z)
-    if corrections is None or corrections.frozen is None or corrections.outdated:
-        return store.plane(z)
+    corrections, plane = store.corrections.get(z), store.plane(z)
+    if corrections is None or not (corrections.reviewed or corrections.given):
+        return plane
     method: NucleiMethod = store.method
-    found, settings = corrections.frozen, method.complete_settings
-    found = replace(found, flag="", details={**found.details, REVIEWED: True})
+    settings = method.complete_settings
     # Release 0.1.0 knew only the tissue.
-    if found.details.get("field", "tissue") != settings.field:
+    if plane.details.get("field", "tissue") != settings.field:
         picture = clean_plane(method.picture(z))
         field = field_of_view(picture, settings, method.model_in_use.tissue_network)
-        found = replace(found, field=Runs.encode(field | (found.labels.decode() != 0)))
-    return corrections.apply(found, instances=True)
+        field &= ~corrections.excluded.decode()
+        plane = replace(plane, field=Runs.encode(field | (plane.labels.decode() != 0)))
+    if not corrections.reviewed:
+        return plane
+    return replace(plane, flag="", details={**plane.details, REVIEWED: True})
 
 
 def check_shapes(labels: Array | LabelStore, other: Array, name: str) -> None:

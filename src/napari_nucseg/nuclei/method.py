@@ -1,6 +1,7 @@
 """The nuclei pipeline as a method of the label store."""
 
 from collections.abc import Mapping
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from .inference import complete
 from .model import NucleiModel, check_model, model_for
 from .pipeline import Segmentation, segment_plane
 from .settings import INFERRED, NucleiSettings
+from .steps.components import Box
 from .tiles import search_in_tiles
 
 if TYPE_CHECKING:
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 STAGE_CACHE_BYTES = 192 * 2**20
 INFERENCES_KEPT = 256
+LINK = "link"
+"""The key in stored settings for the z step of a linked method."""
 
 
 class NucleiMethod:
@@ -59,18 +63,22 @@ class NucleiMethod:
 
     def configured(self, settings: NucleiSettings, model: NucleiModel | None) -> "NucleiMethod":
         """The same stack under other settings. Only the stages after the change will run."""
-        method = NucleiMethod(self.image, settings, model)
-        method._stages, method._inferred = self._stages, self._inferred
-        return method
+        return self._lend_caches(self._like(self.image, settings, model))
 
     def with_model(self, model: NucleiModel) -> "NucleiMethod":
         return self.configured(self.settings.replace(method=model.method), model)
 
     def with_image(self, image: Image) -> "NucleiMethod":
-        return NucleiMethod(image, self.settings, self.model)
+        return self._like(image, self.settings, self.model)
 
     def with_depth(self, depth: DepthSettings) -> "NucleiMethod":
-        return self
+        """The same stack in 3-D if `depth.link` says so, and otherwise plane by plane."""
+        from .volume.method import VolumeMethod  # It derives from this class.
+
+        choices = self.image, self.settings, self.model
+        if depth.link:
+            return self._lend_caches(VolumeMethod(*choices, depth.z_step))
+        return self._lend_caches(NucleiMethod(*choices)) if self.linked else self
 
     @property
     def model_in_use(self) -> NucleiModel:
@@ -92,13 +100,13 @@ class NucleiMethod:
             )
         return self._complete
 
-    def plane(self, z: int, window: Any = ...) -> np.ndarray:
+    def plane(self, z: int, window: Box | EllipsisType = ...) -> np.ndarray:
         """Plane `z` in grey."""
         return read_now(self.image.plane(z)[window])
 
-    def picture(self, z: int) -> np.ndarray:
+    def picture(self, z: int, window: Box | EllipsisType = ...) -> np.ndarray:
         """Plane `z`, in colour if the image is."""
-        return read_now(self._lazy_picture(z))
+        return read_now(self._lazy_picture(z)[window])
 
     def segmented(self, picture: np.ndarray, previous: Segmentation | None = None) -> Segmentation:
         """The steps to the nuclei of one of this stack's pictures. Nothing is cached."""
@@ -133,10 +141,21 @@ class NucleiMethod:
 
     @classmethod
     def from_stored(cls, image: Image, settings: Mapping[str, Any], model: Any) -> "NucleiMethod":
-        typed = {name: value for name, value in settings.items() if name != "inferred"}
+        typed = {name: value for name, value in settings.items() if name not in ("inferred", LINK)}
         method = cls(image, NucleiSettings.from_dict(typed), model)
         if (stored := method.settings.replace(**settings.get("inferred", {}))).complete:
             method._inferred.put(method._question, method._unset_in(stored))
+        if LINK in settings:
+            return method.with_depth(DepthSettings(link=True, **settings[LINK]))
+        return method
+
+    def _like(
+        self, image: Image, settings: NucleiSettings, model: NucleiModel | None
+    ) -> "NucleiMethod":
+        return NucleiMethod(image, settings, model)
+
+    def _lend_caches(self, method: "NucleiMethod") -> "NucleiMethod":
+        method._stages, method._inferred = self._stages, self._inferred
         return method
 
     @property

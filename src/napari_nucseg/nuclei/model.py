@@ -17,6 +17,7 @@ from .steps.features import FEATURES
 from .steps.network_inputs import BLOCK
 from .steps.stimulus import check_outline_network, network_input
 from .steps.tissue_map import check_tissue_network
+from .volume.model import VolumeModel, shipped_volume_model
 
 DIAMETERS = (5, 32)
 """The least and greatest `NucleiModel.diameter`."""
@@ -55,6 +56,7 @@ class NucleiModel:
     )
     adapter: Adapter | None = dataclasses.field(default=None, repr=False)
     """A correction to the network's maps, learned from a user's labels."""
+    volume: VolumeModel = dataclasses.field(default_factory=shipped_volume_model, repr=False)
 
     @property
     def magnification(self) -> float:
@@ -83,7 +85,7 @@ class NucleiModel:
         return [output[0] for output in session(network).run(None, {name: inputs[None]})]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        weights = dataclasses.asdict(self.object_filter)
+        weights = dataclasses.asdict(self.object_filter) | self.volume.to_arrays()
         if self.adapter:
             weights |= {f"adapter_{k}": v for k, v in dataclasses.asdict(self.adapter).items()}
         return {name: array for name, array in weights.items() if array is not None} | {
@@ -129,7 +131,7 @@ class NucleiModel:
         if tissue is not None:
             check_tissue_network(tissue)
         parts = network, odds, diameter, tissue or shipped_network("tissue")
-        model = cls(method, ObjectFilter(**weights), *parts)
+        model = cls(method, ObjectFilter(**weights), *parts, volume=VolumeModel.from_arrays(arrays))
         return model._with_stored_adapter(arrays) if "adapter_hidden_bias" in arrays else model
 
     def _with_stored_adapter(self, arrays: Mapping[str, np.ndarray]) -> Self:

@@ -27,6 +27,7 @@ def nuclei_table(
     `parts` are the arguments of `read_stack` for the images.
     """
     pairs, planes = paired(labels, reference, analyses=True), {}
+    stacks = []
     images = {theirs: ours for ours, theirs in paired(image, reference).values()} if image else {}
     for name, (found, wanted) in pairs.items():
         if found.suffix.lower() == SUFFIX:
@@ -40,10 +41,11 @@ def nuclei_table(
             check_shapes(data, theirs, f"reference {wanted}")
             stack = read_stack(images[wanted], **parts) if image else None
             compared = compare_stacks(data, theirs, stack, settings)
-        for z, plane in enumerate(compared):
-            planes[_plane_name(name, z, len(pairs), len(compared))] = plane
+        for z, plane in enumerate(compared.planes):
+            planes[_plane_name(name, z, len(pairs), len(compared.planes))] = plane
+        stacks.append(compared.objects)
     analyses = all(found.suffix.lower() == SUFFIX for found, _ in pairs.values())
-    return score_table(planes, in_field=bool(image) or analyses)
+    return score_table(planes, stacks, in_field=bool(image) or analyses)
 
 
 def _plane_name(stack: str, z: int, stacks: int, planes: int) -> str | int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import NucsegError
 from ..image.image import Array, Image
+from ..measure.settings import DepthSettings
 from .calibration import settings_for
 from .method import NucleiMethod
 from .model import NucleiModel
@@ -18,9 +19,11 @@ def segment_nuclei(
     *,
     model: NucleiModel | None = None,
     channel_axis: int | None = None,
+    link: bool = False,
+    z_step: float | None = None,
     **settings: Any,
 ) -> Any:
-    """Label the nuclei in each plane of an image.
+    """Label the nuclei of an image or stack: plane by plane, or as 3-D objects.
 
     Nothing need be set. The nuclei's size and polarity are found once for the whole stack.
 
@@ -33,6 +36,11 @@ def segment_nuclei(
         From `train_nuclei` or `load_model`; by default the shipped one that suits the image.
     channel_axis
         The axis of a colour array that holds red, green and blue.
+    link
+        Find the nuclei in 3-D, so that each has one id through the stack. This needs the pixel size
+        and the z step, from the file or given.
+    z_step
+        The distance between planes in µm.
     **settings
         Those of `NucleiSettings`, such as `pixel_size` and `nucleus_size` in µm, `method`,
         `threshold` and `dark_nuclei`.
@@ -40,8 +48,9 @@ def segment_nuclei(
     Returns
     -------
     labels
-        Integers, 0 between nuclei. No two planes share an id. A dask array, and so also an image
-        from `read_stack`, gives a lazy dask array.
+        Integers, 0 between nuclei. Without `link`, no two planes share an id. A dask array, and so
+        also an image from `read_stack`, gives a lazy dask array. With `link`, a few planes are read
+        at once, since the nuclei's size decides how the stack is cut into blocks.
 
     References
     ----------
@@ -56,7 +65,12 @@ def segment_nuclei(
     """
     image = as_image(image, channel_axis)
     method = NucleiMethod(image, settings_for(image, **settings), model)
-    if hasattr(image.data, "dask"):
+    lazy, depth = hasattr(image.data, "dask"), DepthSettings(z_step=z_step, link=link)
+    if depth.link:
+        from .volume.lazy import linked_labels  # dask is slow to import.
+
+        return linked_labels(method.with_depth(depth), lazy=lazy)
+    if lazy:
         labels = _lazy_labels(method)
     elif image.planes == 1:
         labels = _plane_labels(method, 0)

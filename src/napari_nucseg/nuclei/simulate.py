@@ -89,13 +89,26 @@ def tissue_frame(
         ellipse = (x, y), (2 * radius * stretch - 1, 2 * radius / stretch - 1), rng.uniform(0, 180)
         cv2.ellipse(labels, ellipse, label, cv2.FILLED)
         cv2.ellipse(nuclei, ellipse, (1.9 - 1.0 * depth) * rng.uniform(0.7, 1.3), cv2.FILLED)
-    borders = _cell_borders(centres, size, rng) * np.exp(0.5 * smooth_noise(field.shape, 6, rng))
+    return reflected(nuclei, centres, field, depth, rng), labels * field
+
+
+def reflected(
+    nuclei: np.ndarray,
+    centres: np.ndarray,
+    field: np.ndarray,
+    depth: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The frame that nuclei of this added scatter give, in cells around these centres."""
+    borders = _cell_borders(centres, len(field), rng) * np.exp(
+        0.5 * smooth_noise(field.shape, 6, rng)
+    )
     cytoplasm = np.exp(0.12 * smooth_noise(field.shape, 3, rng))
-    scatter = cytoplasm + nuclei + (1.5 - 1.3 * depth) * borders * (labels == 0)
+    scatter = cytoplasm + nuclei + (1.5 - 1.3 * depth) * borders * (nuclei == 0)
     scatter = cv2.GaussianBlur(scatter, (0, 0), 0.9 + 0.5 * depth)
     shading = (62 + 22 * depth) * np.exp(0.16 * smooth_noise(field.shape, 40, rng))
     speckle = np.exp(0.2 * smooth_noise(field.shape, 0.7, rng))
-    return _as_bytes(np.maximum(scatter * shading * speckle, 1) * field), labels * field
+    return _as_bytes(np.maximum(scatter * shading * speckle, 1) * field)
 
 
 def smooth_noise(shape: tuple[int, ...], sigma: float, rng: np.random.Generator) -> np.ndarray:

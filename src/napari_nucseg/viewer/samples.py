@@ -9,9 +9,10 @@ from ..errors import NucsegError
 from ..image import read_stack
 from ..image.image import Image
 from ..nuclei import simulate
-from ..nuclei.sample import sample_stack
+from ..nuclei.sample import sample_stack, sample_volume
 from ..progress import Progress
 from .images import LayerData, image_layer
+from .opening import channel_layers
 from .widgets.tasks import wait
 
 # Site 28 of Harris et al. 2015 (Biomedical Optics Laboratory, Texas A&M University).
@@ -30,6 +31,10 @@ REAL_STACK_SHA256 = {
 
 def simulated_stack() -> list[LayerData]:
     return [image_layer(sample_stack())]
+
+
+def simulated_volume() -> list[LayerData]:
+    return channel_layers(sample_volume())
 
 
 def image_model() -> list[LayerData]:

@@ -12,7 +12,7 @@ from ...jobs import job_for
 from ...labels.analysis import Analysis, SavedFile, State, name_planes
 from ...labels.checksums import plane_checksums
 from ...labels.findings import Findings, Recipes, SavedPlane
-from ...labels.method import GUIDES
+from ...labels.method import GUIDES, is_linked
 from ...labels.moving import moved, plane_places
 from ...progress import Progress, unwatched
 from ..migrations import matches_v1_checksum, reviewed_on, v1_readings
@@ -177,10 +177,11 @@ def _as_saved(archive: Archive, match: _Match) -> Analysis:
     if not about.checksums:
         corrections = reviewed_on(corrections, dict(enumerate(match.before)))
     found, saved = archive.found(), {}
-    if found:
+    linked = is_linked(method)
+    if found and not (linked and any(match.checksums.get(z) != match.before[z] for z in found)):
         recipes = Recipes(method)
         with archive.parsing():
-            saved = {z: SavedPlane(found[z], recipes[z], match.before[z]) for z in found}
+            saved = {z: SavedPlane(found[z], recipes[z], match.before[z], linked) for z in found}
     state = State(method, corrections, about.depth, about.measure)
     return Analysis(state, Findings(saved, match.checksums))
 

@@ -85,16 +85,18 @@ def _check_free(path: Path, earlier: SavedFile | None) -> None:
 
 
 def _every_plane(store: LabelStore, findings: Findings, progress: Progress) -> dict[int, bytes]:
-    """What the method finds on each plane that is not reviewed. The next save uses it again."""
+    """What the method finds on each plane that needs it. The next save uses it again."""
     recipes, found = Recipes(store.method), {}
     for z in range(store.planes):
         progress(z, store.planes)
-        if not findings.holding(z, recipes) and not store.reviewed(z):
+        if not findings.holding(z, recipes) and store.needs_method(z):
             # A plane that fails, for whatever cause, must not keep the corrections from being
             # saved. It is tried again when it is shown, and reported then.
             with suppress(Exception):
                 plane = store.found(z)
-                findings.saved[z] = SavedPlane(pack_labels(plane), recipes[z], plane.checksum)
+                findings.saved[z] = SavedPlane(
+                    pack_labels(plane), recipes[z], plane.checksum, store.linked
+                )
         if saved := findings.holding(z, recipes):
             found[z] = saved.packed
     return found

@@ -75,7 +75,7 @@ class AnalysisLayer(LiveLayer, Generic[M]):
     def jump(self, direction: int) -> None:
         """Go to the next edited or reviewed plane in this direction, round the end if need be."""
         here, planes = self.z, self.store.planes
-        if others := [z for z in self.store.corrections if z != here]:
+        if others := [z for z in self.store.worked_on if z != here]:
             nearest = min(others, key=lambda z: (z - here) * direction % planes)
             go_to_plane(self.viewer, self.layer, nearest)
 

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,9 +27,9 @@ ARRAY_METHODS = {"all", "any", "astype", "copy", "max", "mean", "min", "nonzero"
 class LiveLabels(NDArrayOperatorsMixin):
     """Reads like an integer array and takes writes as corrections.
 
-    Drawing never waits: it gets zeros until the labels are ready. Every other reader gets real
-    labels. A bare integer index gives a lazy view of that plane, since napari reads
-    `data[0].dtype` at every brush stamp.
+    Drawing never waits: it gets zeros, or provisional labels, until the real ones are ready. Every
+    other reader gets real labels. A bare integer index gives a lazy view of that plane, since
+    napari reads `data[0].dtype` at every brush stamp.
     """
 
     wanted = Signal(list)
@@ -71,6 +73,8 @@ class LiveLabels(NDArrayOperatorsMixin):
             fill(unwatched)
         elif not drawing:
             wait(fill, "Segmenting…")
+        elif len(parts) == 1 and (sketch := self.store.provisional(planes[0])) is not None:
+            result[parts[0][2]] = sketch[parts[0][1]]
         return result[()]
 
     def __setitem__(self, key: Key, value: ArrayLike) -> None:
@@ -83,9 +87,12 @@ class LiveLabels(NDArrayOperatorsMixin):
             self.store.commit()
 
     def await_planes(self, planes: Iterable[int]) -> None:
-        """Return once these planes are computed, which never happens on the UI thread."""
-        if missing := [z for z in planes if not self.store.ready(z)]:
-            wait(lambda progress: compute(self.store, missing, progress), "Segmenting…")
+        """Return once these planes can be edited. Nothing is computed on the UI thread."""
+        store, planes = self.store, list(planes)
+        if missing := [z for z in planes if not store.ready(z)]:
+            wait(partial(compute, store, missing), "Segmenting…")
+        if missing := sorted({at for z in planes for at in store.unready_around(z)}):
+            wait(partial(_try_each, store, missing), "Segmenting…")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
@@ -134,6 +141,14 @@ def compute(store: LabelStore, planes: list[int], progress: Progress) -> None:
     for done, z in enumerate(planes):
         progress(done, len(planes))
         store.plane(z)
+
+
+def _try_each(store: LabelStore, planes: list[int], progress: Progress) -> None:
+    """A plane that fails must not keep the user from editing its neighbours."""
+    for done, z in enumerate(planes):
+        progress(done, len(planes))
+        with suppress(NucsegError):
+            store.plane(z)
 
 
 def too_large() -> NucsegError:

@@ -7,6 +7,7 @@ from weakref import WeakSet
 
 import numpy as np
 from napari.components import ViewerModel
+from napari.components.overlays import TextOverlay
 from napari.layers import Labels, Layer
 from napari.utils.events import Event
 from napari.utils.notifications import show_warning
@@ -24,6 +25,8 @@ GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_la
 # The key in a layer's metadata that marks it as only illustrating other labels.
 ILLUSTRATION = "nucseg_illustration"
 RETRY_MS = 3000
+PROVISIONAL = "nucseg_provisional"
+"""The name of the canvas overlay that says so."""
 
 
 class Emitter(Protocol):
@@ -85,6 +88,14 @@ class LiveLayer(QObject):
         self._blank = True
         self._next_write_ends_step = False
         self._already_drawn = False
+        self._mark = TextOverlay(
+            text="Provisional: the 3-D nuclei are on their way…",
+            visible=True,
+            color="black",
+            box=True,
+            box_color="lightgrey",
+            position="top_right",
+        )
 
         # A script may make many edits in a row; one refresh serves them all.
         self._soon = QTimer(self)
@@ -97,12 +108,14 @@ class LiveLayer(QObject):
         self._computed.connect(self._draw_plane)
         self._wanted.connect(self._fetch_volume, Qt.ConnectionType.QueuedConnection)
         self._wanted.connect(self._prefetch, Qt.ConnectionType.QueuedConnection)
+        self.changed.connect(self._mark_provisional)
         self._clean_up = ExitStack()
         slots: list[tuple[Emitter, Callable]] = [
             (self.store.computed, self._relay_computed),
             (self.store.corrected, self._draw_corrections),
             (self.store.reconfigured, self._redraw),
             (self.array.wanted, self._fetch),
+            (layer.events.visible, self._mark_provisional),
             (layer.events.paint, self._on_paint),
             (layer.events.data, self._on_data),
             (viewer.dims.events.point, self._on_move),
@@ -129,6 +142,12 @@ class LiveLayer(QObject):
         """Whether the view is of one YX plane, as opposed to 3-D or rolled axes."""
         dims = self.viewer.dims
         return sorted(dims.displayed) == [dims.ndim - 2, dims.ndim - 1]
+
+    @property
+    def provisional(self) -> bool:
+        """Whether the plane in view is still waiting for its 3-D labels."""
+        store, z = self.store, self.z
+        return store.linked and not store.ready(z) and not store.error(z)
 
     def listen(self, signal: Emitter, slot: Callable) -> None:
         """Connect for as long as the layer is live. `bind_key` and `on_mouse` last as long."""
@@ -171,7 +190,7 @@ class LiveLayer(QObject):
 
     def _reveal(self, planes: list[int]) -> None:
         if planes and self.z not in planes:
-            go_to_plane(self.viewer, self.layer, planes[0])
+            go_to_plane(self.viewer, self.layer, planes[(len(planes) - 1) // 2])
         self._refresh()
 
     def _on_paint(self) -> None:
@@ -251,6 +270,15 @@ class LiveLayer(QObject):
                 self._refresh()
         self.changed.emit()
 
+    def _mark_provisional(self) -> None:
+        overlays = self.viewer.canvas.overlays
+        shown = overlays.get(PROVISIONAL) is self._mark
+        wanted = self.array.link is self and self.layer.visible and self.provisional
+        if wanted and not shown:
+            overlays[PROVISIONAL] = self._mark
+        elif shown and not wanted:
+            del overlays[PROVISIONAL]
+
     def _report(self, z: int, error: Exception) -> None:
         earlier, self._failure = self._failure, (z, str(error))
         # A fault of ours is no warning: napari has shown it, with its traceback.
@@ -260,7 +288,8 @@ class LiveLayer(QObject):
             self._retry.start(RETRY_MS)
 
     def _draw_corrections(self) -> None:
-        if not self._already_drawn:
+        # A stroke on a linked object may change what else gives way.
+        if not self._already_drawn or self.store.linked:
             self._soon.start()
         self.changed.emit()
 
@@ -299,4 +328,5 @@ class LiveLayer(QObject):
         self.store.cancel_requests()
         self.store.hold(False)
         self.array.link, self.array.attended = None, False
+        self._mark_provisional()
         self.removed.emit()

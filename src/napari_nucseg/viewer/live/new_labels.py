@@ -12,7 +12,8 @@ class NewLabels:
     """Stands in for napari's new-label key and button, which refuse all but numpy arrays.
 
     An id is also offered on each new plane, and for each stroke that starts away from the last
-    one. A label that the user picks or types is left alone until the plane changes.
+    one. A label that the user picks or types is left alone until the plane changes;
+    in 3-D also then, so that a nucleus can be drawn on through the stack.
     """
 
     def __init__(self, live: LiveLayer) -> None:
@@ -38,7 +39,10 @@ class NewLabels:
         # Not while merely scrubbing: napari takes milliseconds to select a label.
         in_hand = self.layer.mode != "pan_zoom"
         if in_hand and self.live.z != self._plane and self.layer.selected_label:
-            self.offer()
+            if self.live.store.linked:
+                self._plane = self.live.z
+            else:
+                self.offer()
 
     def _on_press(self, layer: Labels, event: MouseEvent) -> None:
         if layer.selected_label != self._offered or not self.live.shows_planes:
@@ -49,9 +53,16 @@ class NewLabels:
         if layer.mode == "polygon" or (
             layer.mode == "paint"
             and self.live.store.ready(self._plane)
-            and self._offered not in self.live.store.labels(self._plane, window)
+            and not self._is_near(window)
         ):
             self.offer()
+
+    def _is_near(self, window: tuple[slice, ...]) -> bool:
+        """Whether the offered id is in this window, on this plane or in 3-D on the next."""
+        store, z = self.live.store, self._plane
+        planes = [z, z - 1, z + 1] if store.linked else [z]
+        drawn = (at for at in planes if at in store.corrections and store.ready(at))
+        return any(self._offered in store.labels(at, window) for at in drawn)
 
     def _take_over_button(self) -> None:
         rewire_new_label_button(self.live.viewer, self.layer, self.offer)

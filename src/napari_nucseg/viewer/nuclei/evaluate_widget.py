@@ -13,9 +13,9 @@ from ...files.tables import write_csv
 from ...image.formats import stem
 from ...image.masks import as_objects
 from ...image.references import read_reference
-from ...measure.scores import AGREEMENT_COLOURS, Comparison, agreement_map
+from ...measure.scores import AGREEMENT_COLOURS, agreement_map
 from ...nuclei.derived import PlaneWise
-from ...nuclei.evaluation import compare_store, score_table
+from ...nuclei.evaluation import Compared, compare_store, score_table
 from ...nuclei.measuring import check_shapes
 from ..images import finest, geometry, suggested_path
 from ..live.live_layer import ILLUSTRATION, LiveLayer, add_view
@@ -38,6 +38,10 @@ SUMMARY = (
     "F1 {f1:.3f}, Dice {dice:.3f}, NCR error {ncr_error:.1%}.\n"
     "{hits} of {reference_objects} nuclei hit; {false_objects} false objects.\n"
     "In the map, green is agreed, blue is missed and red is false."
+)
+IN_3D = (
+    "In 3-D: F1 {f1_3d:.3f}, with {objects_3d:.0f} nuclei against {reference_objects_3d:.0f}, and "
+    "{volume_ratio:.0%} of their volume.\nPlane by plane: "
 )
 
 
@@ -90,8 +94,10 @@ class EvaluateWidget(Panel):
         def agreement(z: int) -> np.ndarray:
             return agreement_map(store.labels(z), as_objects(reference, z))
 
-        def show(planes: list[Comparison]) -> None:
-            table = score_table(dict(enumerate(planes)), in_field=bool(has_field))
+        def show(compared: Compared) -> None:
+            table = score_table(
+                dict(enumerate(compared.planes)), [compared.objects], in_field=bool(has_field)
+            )
             self._show(table, PlaneWise(store.shape, np.dtype(np.uint8), agreement))
 
         self.tasks.run(
@@ -117,7 +123,7 @@ class EvaluateWidget(Panel):
             colormap=DirectLabelColormap(color_dict=colours),
         )
         self.table.show_table(table)
-        self.status.value = SUMMARY.format(**table.iloc[-1])
+        self.status.value = (IN_3D * ("f1_3d" in table) + SUMMARY).format(**table.iloc[-1])
         self.result.visible = True
 
     def _clear(self) -> None:

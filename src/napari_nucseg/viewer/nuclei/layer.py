@@ -6,6 +6,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels
 
 from ...labels.analysis import Analysis, State
+from ...measure.settings import DepthSettings
 from ...nuclei.calibration import settings_for
 from ...nuclei.method import NucleiMethod
 from ...nuclei.model import NucleiModel
@@ -51,7 +52,7 @@ def add_nuclei(
         From `load_model` or `train_nuclei`; by default the shipped one.
     **settings
         Those of `NucleiSettings`, such as `pixel_size` and `nucleus_size` in µm. They overrule the
-        layer's calibration.
+        layer's calibration. Also those of `DepthSettings`: `link=True` gives nuclei in 3-D.
 
     Returns
     -------
@@ -72,9 +73,10 @@ def add_nuclei(
     """
     viewer, image_layer = unwrap(viewer), unwrap(image_layer)
     follow_time(viewer)
-    method = nuclei_method(image_layer, model, **settings)
+    depth = DepthSettings(**{name: settings.pop(name) for name in DepthSettings.among(settings)})
+    method = nuclei_method(image_layer, model, **settings).with_depth(depth)
     offer_saved_analyses(viewer)
-    return add_analysis(viewer, Analysis(State(method)), image_layer)
+    return add_analysis(viewer, Analysis(State(method, depth=depth)), image_layer)
 
 
 def nuclei_method(image: Image, model: NucleiModel | None = None, **settings: Any) -> NucleiMethod:

@@ -30,6 +30,7 @@ TOOLS = {
     "Merge": Tool("G", "Click one part of a nucleus, then the other."),
     "Exclude": Tool("O", "Drag around an area to leave it out of the field.", ranged=True),
 }
+IN_3D: dict[str | None, str] = {"Split": " Shift-click parts it between this plane and the next."}
 
 
 class QuickTools(Tools):
@@ -45,7 +46,9 @@ class QuickTools(Tools):
 
     @property
     def hint(self) -> str:
-        return "Now click the other part." if self._first_part else super().hint
+        if self._first_part:
+            return f"Now click the other part{', on any plane' * self.store.linked}."
+        return super().hint + IN_3D.get(self.tool, "") * self.store.linked
 
     def _release(self) -> None:
         self._first_part = None
@@ -81,21 +84,25 @@ class QuickTools(Tools):
                 ends = np.clip([start, self._pixel(event)], 0, corner)
                 quick_edits.cut(self.store, z, *map(tuple, ends))
             elif not dragged and np.array_equal(np.clip(start, 0, corner), start):
-                self._click(z, start)
+                self._click(z, start, shift="Shift" in event.modifiers)
 
-    def _click(self, z: int, point: Point) -> None:
+    def _click(self, z: int, point: Point, *, shift: bool) -> None:
         store, method = self.store, self.store.method
         if self.tool == "Delete":
             quick_edits.delete(store, z, point)
         elif self.tool == "Add":
-            pixels = wait(lambda _: method.outline_at(z, point), "Outlining…")
-            quick_edits.add(store, z, point, pixels)
+            quick_edits.check_free(store, z, point)
+            sections = wait(lambda _: quick_edits.outline(method, z, point), "Outlining…")
+            self.live.array.await_planes(sections)
+            quick_edits.add_sections(store, sections)
+        elif self.tool == "Split" and shift and store.linked:
+            quick_edits.split_below(store, z, point)
         elif self.tool == "Split":
             quick_edits.split(store, method, z, point)
         elif self.tool == "Merge":
             first, self._first_part = self._first_part, None
-            if first and first[0] == z:
-                quick_edits.merge(store, z, first[1], point)
+            if first and (first[0] == z or store.linked):
+                quick_edits.merge(store, *first, point, z)
             elif store.labels(z, point):
                 self._first_part = z, point
             self.announce()

@@ -50,7 +50,7 @@ class Readout(Container):
 
     def show_plane(self, link: AnalysisLayer) -> None:
         z, store = link.z, link.store
-        about = z, store.method, store.corrections.get(z), link.analysis.depth
+        about = z, store.version(z), link.analysis.depth
         if error := store.error(z):
             self.say(str(error))
         elif not store.ready(z):

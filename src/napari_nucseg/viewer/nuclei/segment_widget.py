@@ -10,11 +10,12 @@ from napari.layers import Image
 from ...files.settings import StoredSettings
 from ...measure.settings import DepthSettings, MeasureSettings
 from ...nuclei.calibration import settings_from
+from ...nuclei.method import NucleiMethod
 from ...nuclei.model import check_model
 from ...nuclei.settings import NucleiSettings
 from ...parameters import Parameters
 from ..images import stack_of
-from ..live.analysis_layer import holds_analysis, live
+from ..live.analysis_layer import AnalysisLayer, holds_analysis, live
 from ..widgets.analysis_panel import AnalysisPanel
 from ..widgets.forms import Fold, button, column, row
 from ..widgets.image_parts import ImageParts
@@ -24,6 +25,8 @@ from .layer import add_nuclei
 from .overlays import OVERLAYS, add_overlay
 from .readout import Readout
 from .settings_form import NucleiSettingsForm
+from .taking import LabelsTaker
+from .volume_choice import VolumeChoice
 
 
 class SegmentWidget(AnalysisPanel):
@@ -40,6 +43,8 @@ class SegmentWidget(AnalysisPanel):
         )
         self.readout = Readout()
         self.form = NucleiSettingsForm()
+        self.volume = VolumeChoice()
+        self.form.insert(self.form.index(self.form.automatic_size) + 1, self.volume)
         self.overlays = {name: CheckBox(text=name, tooltip=o.help) for name, o in OVERLAYS.items()}
         self.files = SettingsFiles(
             "nuclei",
@@ -49,7 +54,9 @@ class SegmentWidget(AnalysisPanel):
             use_model=self._use_model,
         )
         files = Fold("Model and settings files", self.files)
-        self.work = column(self.form, *self.overlays.values(), self.form.fold, files)
+        self.taker = LabelsTaker(self, self._live_layer)
+        taken = Fold("Labels made elsewhere", self.taker)
+        self.work = column(self.form, *self.overlays.values(), self.form.fold, files, taken)
         self.lay_out(
             row("Image", self.image),
             self.parts,
@@ -58,6 +65,7 @@ class SegmentWidget(AnalysisPanel):
             self.work,
         )
         self.form.edited.connect(self._apply)
+        self.volume.edited.connect(self._on_depth)
         for name, box in self.overlays.items():
             box.changed.connect(partial(self._show_overlay, name))
         self.image.changed.connect(self._on_image)
@@ -70,8 +78,10 @@ class SegmentWidget(AnalysisPanel):
     def segment(self) -> None:
         settings = self.form.settings
         model = self._models.get(settings.method)
-        layer = add_nuclei(self.viewer, self.image.value, model=model, **settings.to_dict())
-        layer.data.analysis.depth, layer.data.analysis.measure = self._depth, self._measure
+        depth, measure = self._depth, self._measure
+        chosen = settings.to_dict() | depth.to_dict()
+        layer = add_nuclei(self.viewer, self.image.value, model=model, **chosen)
+        layer.data.analysis.measure = measure
 
     def refresh(self) -> None:
         link = self.link
@@ -87,6 +97,8 @@ class SegmentWidget(AnalysisPanel):
             self.readout.show_plane(link)
         else:
             self.readout.say(self._problem)
+        image = None if self._problem or self.image.value is None else stack_of(self.image.value)
+        self.volume.show_for(image, self.form.found, link.analysis.depth if link else self._depth)
         self.files.show_model(self._models.get(self.form.settings.method))
 
     def close_down(self) -> None:
@@ -98,10 +110,24 @@ class SegmentWidget(AnalysisPanel):
             self.bind(None)
         self.refresh()
 
+    def _live_layer(self) -> AnalysisLayer[NucleiMethod]:
+        if self.link is None:
+            self.segment()
+        return self.bound
+
+    def _on_depth(self, name: str, value: float | bool | None) -> None:
+        with reported():
+            if self.link:
+                self.link.analysis.depth = self.link.analysis.depth.replace(**{name: value})
+            else:
+                self._depth = self._depth.replace(**{name: value})
+        self.refresh()
+
     def _apply(self, settings: NucleiSettings) -> None:
         if self.link:
             model = self._models.get(settings.method)
-            self.link.store.method = self.link.analysis.method.configured(settings, model)
+            with reported():
+                self.link.store.method = self.link.analysis.method.configured(settings, model)
         self.refresh()
 
     def _current(self) -> tuple[Any, list[Parameters]]:

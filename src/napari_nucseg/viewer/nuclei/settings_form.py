@@ -63,8 +63,8 @@ class NucleiSettingsForm(Container):
 
     def show_settings(self, settings: NucleiSettings, found: NucleiSettings | None = None) -> None:
         """`found` has what was inferred. That is told, but other stacks do not inherit it."""
-        self.settings, self._found = settings, found or settings
-        shown = settings.replace(nucleus_size=self._found.nucleus_size).resolved()
+        self.settings, self.found = settings, found or settings
+        shown = settings.replace(nucleus_size=self.found.nucleus_size).resolved()
         size, pixel = shown.nucleus_size or 0, settings.pixel_size or 1
         slider = self.controls["nucleus_size"]
         low, high = (limit * pixel for limit in USUAL_SIZES)
@@ -76,11 +76,11 @@ class NucleiSettingsForm(Container):
         for form, names in ((self._choices, AUTOMATIC), (self._folded, ["full_scale"])):
             for name in names:
                 unset = getattr(settings, name) is None
-                form.show_found(name, getattr(self._found, name) if unset else None)
+                form.show_found(name, getattr(self.found, name) if unset else None)
 
     def show_method(self, method: NucleiMethod) -> None:
         known = method.known_settings
-        if method.settings != self.settings or (known.complete and known != self._found):
+        if method.settings != self.settings or (known.complete and known != self.found):
             self.show_settings(method.settings, known)
 
     def change(self, **changes: object) -> None:
@@ -90,7 +90,7 @@ class NucleiSettingsForm(Container):
         # What was found stays in sight until it is found anew, so that the slider does not jump.
         same_unit = settings.pixel_size == self.settings.pixel_size
         found = settings.filled(
-            **{name: getattr(self._found, name) for name in INFERRED if same_unit}
+            **{name: getattr(self.found, name) for name in INFERRED if same_unit}
         )
         changed = settings is not self.settings
         self.show_settings(settings, found)

@@ -136,15 +136,17 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         if lapsed := [z for z, plane in corrections.items() if plane.outdated]:
             self.marks.value += f"\nReviewed on other pixels: {name_planes(lapsed)}"
         self.previous_button.enabled = self.next_button.enabled = bool(
-            corrections.keys() - {link.z}
+            set(link.store.worked_on) - {link.z}
         )
-        self.revert_button.enabled = link.z in corrections
+        self.revert_button.enabled = link.z in link.store.worked_on
         self.recover_button.visible = bool(link.saver.left_behind)
         self.save_state.value = "\n".join([_save_state(link.analysis), *link.analysis.notes])
 
     def revert(self) -> None:
         z = self.bound.z
-        if confirm(f"Drop all corrections on plane {z}, and its review mark?"):
+        whole = " The nuclei that they touch are reverted whole." * self.bound.store.linked
+        if confirm(f"Drop all corrections on plane {z}, and its review mark?{whole}"):
+            self.bound.array.await_planes([z] * self.bound.store.linked)
             self.bound.store.revert(z)
 
     def close_down(self) -> None:

@@ -74,4 +74,4 @@ def _setup(labelled: Labelled) -> tuple:
 
 
 def _origin(labelled: Labelled, z: int) -> tuple:
-    return *_setup(labelled), labelled.store.method, labelled.store.corrections.get(z)
+    return *_setup(labelled), labelled.store.version(z)

@@ -1,0 +1,43 @@
+"""A batch in 3-D."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from distributed import LocalCluster
+from numpy.testing import assert_array_equal
+
+from napari_nucseg import run_batch, segment_nuclei
+from napari_nucseg.image import read_labels
+from napari_nucseg.image.pairs import LABELS_FILE
+from napari_nucseg.nuclei.volume import method, search
+from napari_nucseg.nuclei.volume.simulate import simulate_volume
+
+GIVEN = {"pixel_size": 0.5, "z_step": 1.5, "link": True, "nucleus_size": 7}
+
+
+@pytest.mark.parametrize("where", ["threads", "cluster"])
+def test_each_block_is_searched_once_and_the_labels_are_pythons(where, tmp_path, monkeypatch):
+    monkeypatch.setattr(method, "BLOCK_LEVELS", 30)
+    pixels, _ = simulate_volume(range(0, 270, 3), 32)
+    tifffile.imwrite(tmp_path / "a.tif", pixels)
+    expected, searched, block = segment_nuclei(pixels, **GIVEN), [], search.search_block
+    monkeypatch.setattr(search, "search_block", lambda *a: searched.append(a[3]) or block(*a))
+    if where == "threads":
+        report = run_batch("nuclei", tmp_path / "a.tif", tmp_path / "out", threads=2, **GIVEN)
+    else:
+        with LocalCluster(
+            n_workers=2,
+            processes=False,
+            host="127.0.0.1",
+            protocol="tcp",
+            dashboard_address="127.0.0.1:0",
+        ) as cluster:
+            address = cluster.scheduler_address
+            report = run_batch(
+                "nuclei", tmp_path / "a.tif", tmp_path / "out", scheduler=address, **GIVEN
+            )
+    assert not report.problems and len(searched) == len(set(searched)) == 3
+    (folder,) = report.written
+    assert_array_equal(read_labels(folder / LABELS_FILE).data, expected)
+    assert sorted(pd.read_csv(folder / "objects.csv")["object"]) == np.unique(expected)[1:].tolist()
