@@ -1,5 +1,6 @@
 """Times and memory of the commands, and of measuring: python -m benchmarks.commands [PART...]"""
 
+import shutil
 import sys
 import tempfile
 import time
@@ -59,13 +60,19 @@ def measuring(folder):
 
 
 def scaling(folder):
-    for planes in (200, 2000):
-        stack = write_stack(folder / "long.tif", planes)
-        (one, _), (two, memory) = (nuclei(stack, "--threads", str(n), cores=n) for n in (1, 2))
+    """What a second core gains, with the start of the command and without it."""
+    tiny = write_stack(folder / "tiny.tif", 2)
+    least = min(nuclei(tiny, cores=1)[0] for _ in range(2))
+    for stacks, planes in ((1, 200), (1, 1000), (100, 10)):
+        (inputs := folder / f"{stacks} of {planes}").mkdir()
+        paths = [write_stack(inputs / f"{i}.tif", planes, first=i) for i in range(stacks)]
+        (one, _), (two, memory) = (nuclei(*paths, "--threads", str(n), cores=n) for n in (1, 2))
         print(
-            f"nucseg nuclei, {planes} planes: {one:.1f} s on one core, {two:.1f} s on two, "
-            f"{one / two:.2f} times as fast; {memory:.0f} MB"
+            f"nucseg nuclei, {stacks} × {planes} planes: {one:.1f} s on one core, {two:.1f} s on "
+            f"two, {one / two:.2f} times as fast, or {(one - least) / (two - least):.2f} without "
+            f"the {least:.1f} s that any run takes; {memory:.0f} MB"
         )
+        shutil.rmtree(inputs)
 
 
 def mosaic(folder):

@@ -22,11 +22,13 @@ def frames(count):
     return islice(cycle(real), count)
 
 
-def write_stack(path, planes):
+def write_stack(path, planes, first=0):
+    """With another `first`, its pixels are another stack's."""
     sizes = {"PhysicalSizeX": 0.75, "PhysicalSizeY": 0.75, "PhysicalSizeZ": 4}
     shape, metadata = (planes, 1000, 1000), {"axes": "ZYX"} | sizes
     options = {"photometric": "minisblack", "ome": True, "bigtiff": True}
-    tifffile.imwrite(path, frames(planes), shape=shape, dtype="u1", metadata=metadata, **options)
+    pixels = (np.roll(frame, first, axis=1) for frame in frames(planes))
+    tifffile.imwrite(path, pixels, shape=shape, dtype="u1", metadata=metadata, **options)
     return path
 
 

@@ -102,8 +102,12 @@ def computed(
     owners: list[Owner] = []
     finish: Finish = tuple
     for group in _groups(engine, tasks):
+        start = partial(engine.start, [task.delayed for _, task in group])
+        # Threads go straight on from one group to the next, unless its planes are so large that
+        # one more in memory would matter.
+        early = start() if min(len(owners), len(group)) > engine.threads else None
         finished = zip(owners, finish(), strict=True)
-        owners, finish = [o for o, _ in group], engine.start([task.delayed for _, task in group])
+        owners, finish = [owner for owner, _ in group], early or start()
         yield from finished
     yield from zip(owners, finish(), strict=True)
 
@@ -116,7 +120,7 @@ def open_engine(scheduler: str | None, threads: int | None) -> Iterator[Engine]:
         try:
             with (
                 ThreadPoolExecutor(threads, "nucseg-batch") as pool,
-                ThreadPoolExecutor(1, "nucseg-batch") as ahead,
+                ThreadPoolExecutor(2, "nucseg-batch") as ahead,
             ):
                 yield _Threads(threads, pool, ahead)
         finally:

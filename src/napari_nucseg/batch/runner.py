@@ -3,13 +3,16 @@
 import functools
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from dask.system import CPU_COUNT
+
 from ..errors import NucsegError
+from ..files.helper import helped
 from ..files.models import load_model
 from ..files.settings import StoredSettings, load_settings
 from ..files.text import printable
@@ -108,14 +111,21 @@ def run_batch(
     folders = Folders(job, report)
     with open_engine(scheduler, threads) as engine:
         finder = SpecimenFinder(
-            work, (r.specimen for r in folders.records.values()), report, progress
+            work,
+            (r.specimen for r in folders.records.values()),
+            report,
+            progress,
+            threads or CPU_COUNT,
         )
         specimens = finder.specimens(paths, parts, beside=find_analyses)
         folders.assign(specimens)
         alone = len({specimen.source.path for specimen in specimens}) == 1
         choices = Choices(job, given, model, settings or StoredSettings({}), alone)
+        # A second process takes as long to start as it saves over a few results.
+        many = len(specimens) > 4 and (threads or CPU_COUNT) > 1
         try:
-            _Run(choices, folders, report, overwrite, progress).do(specimens, engine)
+            with helped() if many else nullcontext():
+                _Run(choices, folders, report, overwrite, progress).do(specimens, engine)
         except ClusterFailed as error:
             raise NucsegError(f"The cluster failed. Run again to resume. {error}") from error
     if folders.records:

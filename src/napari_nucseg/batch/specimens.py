@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from ..files.analysis.saving import copied_for
 from ..files.text import printable
 from ..image.formats import format_of, is_frames, stem
 from ..image.formats.folder import entries
-from ..image.image import Source, choose
+from ..image.image import Image, Source, choose
 from ..image.reading import contents, holds_labels
 from ..jobs import Job
 from ..labels.analysis import Analysis
@@ -59,10 +60,16 @@ class SpecimenFinder:
     """Finds the specimens of one batch. What is wrong with an input goes into the report."""
 
     def __init__(
-        self, job: Job, earlier: Iterable[Specimen], report: BatchReport, progress: Progress
+        self,
+        job: Job,
+        earlier: Iterable[Specimen],
+        report: BatchReport,
+        progress: Progress,
+        threads: int,
     ) -> None:
         """`earlier` are the specimens of the results that are there already."""
         self._job, self._report, self._progress = job, report, progress
+        self._threads = threads
         self._earlier = {specimen.place: specimen for specimen in earlier}
         self._found: dict[Place, Specimen] = {}
         self._saved: dict[Path, Specimen] = {}
@@ -133,9 +140,20 @@ class SpecimenFinder:
             checksums = known.checksums
             if (known.source, known.stamp) != (part, stamp) or not (checksums and all(checksums)):
                 image = self._job.read_image(part)
-                read = plane_checksums(image, lambda *_: self._progress(0, 0))
-                checksums = tuple(read.get(z, "") for z in range(image.planes))
+                checksums = tuple(self._checksums(image))
             self._found.setdefault(specimen.place, replace(specimen, checksums=checksums))
+
+    def _checksums(self, image: Image) -> Iterator[str]:
+        def checksum(z: int) -> str:
+            return plane_checksums(image, planes=[z]).get(z, "")
+
+        with (
+            ThreadPoolExecutor(self._threads, "nucseg-batch") as pool,
+            closing(pool.map(checksum, range(image.planes))) as checksums,  # type: ignore[type-var]
+        ):
+            for each in checksums:
+                self._progress(0, 0)
+                yield each
 
     def _parts(self, source: Source) -> list[Source]:
         """Each scene and time point, where none was chosen. An only one gets no number."""

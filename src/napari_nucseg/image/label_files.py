@@ -1,6 +1,7 @@
 """Write labels as calibrated OME-TIFF or OME-Zarr, a plane at a time."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,6 +109,7 @@ def _write_tiff(
         photometric="minisblack",
         compression="zlib",
         compressionargs={"level": 2},  # On labels, quicker than level 1.
+        maxworkers=min(4, os.cpu_count() or 1),  # By default it leaves half of the cores idle.
         metadata=metadata,
     )
 

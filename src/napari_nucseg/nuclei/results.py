@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -9,6 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..files.helper import meanwhile
 from ..files.pictures import BLUE, RED, Scale, write_depth_plot, write_figure, write_overlay
 from ..files.provenance import provenance_table
 from ..files.settings import SETTINGS_SUFFIX, save_settings
@@ -87,10 +89,9 @@ class StackResult:
         Each file is whole or absent. For a folder that is, call this inside `atomic(folder)`.
         """
         method = self.method
-        self.write_labels(folder / LABELS_FILE, progress)
-        write_tables(self.measurements, self.provenance(), folder)
-        write_depth_plot(self.measurements.planes, folder / "depth.png")
-        write_snapshot(folder, method, self.labels, self.measurements)
+        with meanwhile(partial(_write_numbers, self.measurements, self.provenance(), folder)):
+            self.write_labels(folder / LABELS_FILE, progress)
+            write_snapshot(folder, method, self.labels, self.measurements)
         chosen = method.settings, self.depth, self.assay.settings
         settings = folder / f"settings{SETTINGS_SUFFIX}"
         save_settings(settings, *chosen, model=method.model, image=method.image)
@@ -193,6 +194,11 @@ def write_results(
         write_tables(measurements, stack.provenance(), folder)
         write_time_plot(measurements.summary, folder / "time.png")
     return measurements
+
+
+def _write_numbers(measurements: Measurements, provenance: pd.DataFrame, folder: Path) -> None:
+    write_tables(measurements, provenance, folder)
+    write_depth_plot(measurements.planes, folder / "depth.png")
 
 
 def write_tables(measurements: Measurements, provenance: pd.DataFrame, folder: Path) -> None:
