@@ -19,6 +19,7 @@ from napari_nucseg.batch.inputs import expanded
         ("wt/m1/a.tif wt/m2/s/f1.png wt/m2/s/f2.png", "wt/m1/a.tif wt/m2/s"),
         ("wt/m1/f.png wt/m2/f.png", "wt/m1/f.png wt/m2/f.png"),
         ("wt/site/8um/f.png wt/site/24um/f.png", "wt/site"),
+        ("wt/m1/a.tif study.xlsx paper/study.xlsx paper/report.html paper/f.png", "wt/m1/a.tif"),
         ("wt/m1/a.tif out/a/labels.tif out/a/provenance.csv .trash/b.tif", "wt/m1/a.tif"),
     ],
 )

@@ -95,6 +95,19 @@ def test_z_steps_that_differ_a_little_pool_at_every_depth(first):
     assert study.by_depth["effect"].to_numpy() == pytest.approx(1, abs=2e-3)
 
 
+def test_uneven_depths_pool_with_those_near_them():
+    papers = np.array([7.93, 23.78, 39.63, 63.40])
+    alike = dict.fromkeys("ab", (0.9, 1, 1.1))
+    assert (
+        compare_groups(exact(alike, a=papers, b=papers + np.r_[0, 0, 0, 0.1]))
+        .means["subjects"]
+        .tolist()
+        == [3] * 8
+    )
+    frames = exact(alike, a=papers, b=papers.round()).assign(name=lambda table: table.index)
+    assert compare_groups(frames).by_depth["subjects"].tolist() == [3] * 4
+
+
 def test_fine_and_coarse_steps_of_one_tissue_do_not_differ():
     alike = dict.fromkeys("ab", (0.99, 1, 1.01))
     study = compare_groups(exact(alike, a=np.arange(0, 72, 4), b=np.arange(0, 72, 16)))
@@ -127,7 +140,7 @@ def test_flagged_planes_are_left_out_openly():
 
 
 def test_a_weight_counts_within_a_bin():
-    planes = pd.DataFrame({"group": "a", "name": "s", "share": [0.0, 1.0], "weight": [99, 1]})
+    planes = pd.DataFrame({"group": "a", "name": "s", "share": [0.0, 1.0], "row_weight": [99, 1]})
     assert compare_groups(planes, "share").subjects["share"][0] == pytest.approx(0.01)
 
 

@@ -22,7 +22,7 @@ from napari_nucseg.batch.records import read_record, write_record
 from napari_nucseg.cli import app
 from napari_nucseg.nuclei.study import STUDIED
 from napari_nucseg.study import figures, workbook
-from napari_nucseg.study.design import Edit, keep_edits
+from napari_nucseg.study.design import Edit
 from napari_nucseg.study.output import write_study
 from napari_nucseg.study.settings import StudySettings
 from napari_nucseg.study.study import Study
@@ -167,7 +167,8 @@ def test_each_stack_has_its_own_surface(two_groups):
     moved = study.edited({two_groups / "r0": Edit(surface=3)})
     depths = moved.comparison.planes.groupby("name")["depth_um"].min()
     assert (depths["s1a"], depths["s1b"]) == (-12, -8)
-    keep_edits(moved.edits)
+    moved.keep_edits(study)
+    (two_groups / "r0").rename(two_groups / "renamed as its input was")
     assert study_of(two_groups).entries[0][-3:-1] == (3, "set by hand")
     with pytest.raises(NucsegError, match="s1a cannot be plane 6: its planes are 0 to 5"):
         study.edited({two_groups / "r0": Edit(surface=6)})
@@ -192,6 +193,13 @@ def test_the_surface_is_where_the_tissue_begins(flags, light, field, surface):
     assert STUDIED.surface(planes) == surface
     upwards = planes.assign(plane=planes.index[::-1])[::-1]
     assert STUDIED.surface(upwards) == (surface and len(planes) - 1 - surface)
+
+
+def test_a_second_sheet_brings_back_what_the_first_lacked(two_groups, tmp_path):
+    (tmp_path / "1.csv").write_text("name,group\nm1,a\n")
+    (tmp_path / "2.csv").write_text("name,group\nm1,a\nm2,b\n")
+    first = study_of(two_groups / "r0", two_groups).with_sheet(tmp_path / "1.csv")
+    assert (len(first.counted), len(first.with_sheet(tmp_path / "2.csv").counted)) == (2, 4)
 
 
 def test_a_measure_of_single_nuclei(batch, measured):

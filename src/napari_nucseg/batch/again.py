@@ -31,10 +31,8 @@ def analysis_of(folder: Path, progress: Progress) -> Analysis:
             return open_analysis(saved.path, progress)
     stored, image = _settings(folder, record.kind), job.read_image(specimen.source)
     reporter = job.reporter_class().for_image(image, stored.values, stored.given, stored.model)
-    depth, measure = (
-        cls.from_dict({k: v for k, v in reporter.settings.items() if k in cls.descriptions()})
-        for cls in (DepthSettings, MeasureSettings)
-    )
+    depth = DepthSettings.from_dict(DepthSettings.among(reporter.settings))
+    measure = MeasureSettings.from_dict(MeasureSettings.among(reporter.settings))
     return Analysis(State(reporter.method, depth=depth, measure=measure))
 
 

@@ -10,8 +10,8 @@ from ..image.reading import read_stack
 
 RESULTS = "nucseg-results"
 """Where results go if the user names no folder."""
-WRITTEN_BY_US = ("provenance.csv", "study.xlsx")
-"""A folder that has one of these holds results, whose pictures are no inputs."""
+WRITTEN_BY_US = (["provenance.csv"], ["report.html", "study.xlsx"])
+"""What tells the folder of a result, and that of a study. Their pictures are no inputs."""
 
 
 def inputs_in(folder: Path) -> list[Path]:
@@ -33,9 +33,12 @@ def expanded(path: Path) -> list[Path]:
 
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    if (real := folder.resolve()) in above or any((folder / n).exists() for n in WRITTEN_BY_US):
+    if (real := folder.resolve()) in above:  # A link that leads round in a circle.
         return
-    loose = images_in(folder)
+    result, study = (all((folder / name).exists() for name in names) for names in WRITTEN_BY_US)
+    if result:
+        return
+    loose = [path for path in images_in(folder) if not (study and path.suffix == ".png")]
     if not loose and _names_depths(folder):
         yield folder
         return

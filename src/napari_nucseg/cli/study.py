@@ -54,7 +54,7 @@ def study(
     for problem in problems:
         typer.echo(f"Error: {problem}", err=True)
     sizes = [f"{group} ({len(subjects)})" for group, subjects in compared.members.items()]
-    typer.echo(f"Groups, with their numbers of subjects: {', '.join(sizes)}.")
+    typer.echo(f"Groups, with their numbers of subjects: {'; '.join(sizes)}.")
     typer.echo("\n".join([*compared.findings, f"The report is {printable(out / REPORT)}."]))
     if problems:
         raise typer.Exit(1)

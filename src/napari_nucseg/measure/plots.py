@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from .columns import UNITS, title_of
 from .profile import LineProfile
 from .tables import column
 
@@ -19,7 +20,6 @@ LINE, MARK = "#2b8cde", "#e8820c"
 POSITIVE, NEGATIVE = "#ff8c00", "#3d9be9"
 """Told apart by the colour-blind too."""
 SCALE, SCALE_STEPS = "viridis", 64
-UNITS = {"um": "µm", "um2": "µm²", "um3": "µm³", "px": "px"}
 TIME_UNITS = {"s": 1, "min": 60, "h": 3600}
 MARKERS = "os^vD"
 NAME, NAME_POINTS = "#c86400", 6.5
@@ -116,12 +116,7 @@ def value_range(values: np.ndarray) -> tuple[float, float]:
 
 def spelled(name: str) -> str:
     """A column's name for an axis: "Mean area (µm²)" for `mean_area_um2`."""
-    rest, _, unit = name.rpartition("_")
-    words = f"{rest} ({UNITS[unit]})" if rest and unit in UNITS else name
-    words = "NCR" if name == "ncr" else words.replace("_3d", " in 3-D").replace("_", " ")
-    # A name such as mCherry keeps its own capitals.
-    words = words[0].upper() + words[1:] if words.split()[0].islower() else words
-    return _plain(_shortened(words, 30))
+    return _plain(_shortened(title_of(name), 30))
 
 
 def plot_profile(plot: "Axes", profile: LineProfile) -> None:

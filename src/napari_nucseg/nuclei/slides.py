@@ -78,10 +78,10 @@ def _segmented(method: NucleiMethod, progress: Progress) -> PlaneLabels:
     for tile, found in zip(tiles, _in_turn(find, tiles, progress), strict=True):
         near = [runs for runs, other in zip(nuclei, tiles, strict=False) if _meet(tile, other)]
         taken = _mask(tile.wide, near)
-        labels, new = claim(
+        claimed, new = claim(
             found.runs, len(found.scores), within(tile.own, tile.wide), taken, count
         )
-        nuclei.append(plane_runs(labels, tile.wide))
+        nuclei.append(plane_runs(claimed, tile.wide))
         tissue.append(found.field_runs)
         scores.append(found.scores[new])
         count += len(scores[-1])

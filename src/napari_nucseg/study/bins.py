@@ -24,10 +24,11 @@ class Bins:
         steps = stacks.diff().groupby(depths["stack"]).median()
         group_steps = steps.groupby(depths.groupby("stack")["group"].first()).median()
         if group_steps.notna().any():
-            step = _rounded(group_steps.max())
-        else:  # Single frames, each with a depth of its own.
-            gaps = np.diff(np.unique(depths["depth"]))
-            step = _rounded(gaps.max()) if gaps.size else 1.0
+            step = float(f"{group_steps.max():.4g}")
+        elif (gaps := np.diff(np.unique(depths["depth"]))).size:  # Frames, each at its own depth.
+            step = float(f"{np.median(gaps[gaps > gaps.max() / 4]):.4g}")
+        else:
+            step = 1.0
         # The mean on a circle, on which 0.1 and 15.9 of a step of 16 are close together.
         turns = np.exp(2j * np.pi * stacks.first().to_numpy() / step).sum()
         first = round(float(np.angle(turns)) / (2 * np.pi) * step, 9)
@@ -35,13 +36,13 @@ class Bins:
         if width is None:
             reach = (stacks.last().median() - first) / step + 1
             width = step * math.ceil(round(reach, 6) / MOST_BINS or 1)
-        return cls(first - min(step, width) / 2, width)
+        # Planes at one depth must not be parted by an edge that happens to lie there.
+        small = min(step, width)
+        starts = first - small * np.array([4, 5, 3, 6, 2]) / 8
+        places = (depths["depth"].to_numpy() - starts[:, None]) % width
+        on_edges = (np.minimum(places, width - places) < small / 16).mean(axis=1).round(2)
+        return cls(float(starts[on_edges.argmin()]), width)
 
     def of(self, depths: pd.Series) -> pd.Series:
         """Each depth's bin, by its number."""
         return np.floor(((depths - self.start) / self.width).round(9))
-
-
-def _rounded(step: float) -> float:
-    """15.85 is 16. Tiny differences between instruments must not show in the bins."""
-    return float(f"{step:.2g}")

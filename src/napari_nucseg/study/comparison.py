@@ -12,11 +12,12 @@ from natsort import natsorted
 
 from ..errors import NucsegError
 from ..jobs import Value
+from ..measure.columns import quantity_of, title_of, unit_of
 from . import remarks, rows, statistics
 from .bins import Bins
 from .settings import StudySettings
 from .statistics import FEWEST_SUBJECTS
-from .wording import effect_text, listed, p_text, quantity_of, title_of, unit_of
+from .wording import effect_text, listed, p_text
 
 AMOUNTS = re.compile("ncr|count|density|area|volume|diameter|length|thickness|surface|distance")
 """Measures with a true zero, which vary in proportion to their size."""
@@ -33,8 +34,8 @@ def compare_groups(
     planes : DataFrame
         A row for each plane, with its `group`, its `subject` (an animal or a patient), the `name`
         of its stack, its `depth_um` below the surface, and the measure. Without a subject, each
-        stack is one. Rows that have a `flag`, or a negative depth, are left out. A `weight`
-        says how much a row counts among those of its stack and depth bin.
+        stack is one. Rows that have a `flag`, or a negative depth, are left out. A
+        `row_weight` says how much a row counts among those of its stack and depth bin.
     measure : str, optional
         A numeric column, with or without its unit. By default "ncr".
     **settings
@@ -267,7 +268,7 @@ class Comparison:
         if not rows.is_depth(self.axis):
             return used[self.axis]
         # Flagged planes tell the z step as well as any.
-        placed = table.loc[table[self.axis] >= 0, ["group", "stack"]]
+        placed = table.loc[table[self.axis].between(0, np.inf, "left"), ["group", "stack"]]
         depths = table[self.axis].astype(float)
         self.bins = Bins.fitting(placed.assign(depth=depths), self.settings.bin_width)
         depths = depths[used.index]
@@ -277,7 +278,7 @@ class Comparison:
     def _stack_values(self, used: pd.DataFrame) -> tuple[str, pd.DataFrame]:
         """The kind of effect, and a row for each stack with a column for each level."""
         offsets = used[self.axis].astype(float) - used["level"] if self.bins else 0.0
-        weight = used["weight"].astype(float) if "weight" in used else 1.0
+        weight = used[rows.WEIGHT].astype(float) if rows.WEIGHT in used else 1.0
         cells = used[[*WHO, "stack", "level"]].assign(
             value=used[self.measure].astype(float) * weight, offset=offsets * weight, weight=weight
         )

@@ -3,14 +3,15 @@
 import dataclasses
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel
 
 from ..atomic import atomic
+from ..batch.records import digest
 from ..batch.specimens import Specimen
 from ..errors import NucsegError
 from ..files.migrations import VERSION, check_version
@@ -67,32 +68,52 @@ def propose(specimens: Sequence[Specimen], *, paired: bool = False) -> list[Prop
     ]
 
 
-def load_edits(folders: Iterable[Path]) -> dict[Path, Edit]:
+class _Kept(BaseModel):
+    """The content of `EDITS`, by the names of result folders."""
+
+    version: int = VERSION
+    inputs: dict[str, Edit] = {}
+    pixels: dict[str, str] = {}
+    """A checksum of each one's image, by which it is known when a batch has renamed it."""
+
+
+def load_edits(specimens: Mapping[Path, Specimen]) -> dict[Path, Edit]:
     """Those that are kept beside these result folders."""
-    batches = dict.fromkeys(folder.parent for folder in folders)
-    return {batch / name: edit for batch in batches for name, edit in _kept(batch).items()}
+    batches = {batch: _kept(batch) for batch in {folder.parent for folder in specimens}}
+    renamed = {
+        (batch, pixels): name
+        for batch, kept in batches.items()
+        for name, pixels in kept.pixels.items()
+        if not (batch / name).exists()
+    }
+    edits = {}
+    for folder, specimen in specimens.items():
+        kept = batches[folder.parent].inputs
+        earlier = renamed.get((folder.parent, digest(specimen.pixels)), "")
+        if edit := kept.get(folder.name) or kept.get(earlier):
+            edits[folder] = edit
+    return edits
 
 
-def keep_edits(edits: Mapping[Path, Edit]) -> None:
+def keep_edits(edits: Mapping[Path, Edit], specimens: Mapping[Path, Specimen]) -> None:
     """Beside each result folder, with those that are there for other results."""
-    batches = defaultdict[Path, dict[str, Edit]](dict)
+    batches = {batch: _kept(batch) for batch in {folder.parent for folder in edits}}
     for folder, edit in edits.items():
-        batches[folder.parent][folder.name] = edit
-    for batch, new in batches.items():
-        inputs = {name: vars(edit) for name, edit in (_kept(batch) | new).items()}
+        batches[folder.parent].inputs[folder.name] = edit
+        if pixels := specimens[folder].pixels:
+            batches[folder.parent].pixels[folder.name] = digest(pixels)
+    for batch, kept in batches.items():
         with atomic(batch / EDITS) as scratch:
-            scratch.write_text(
-                json.dumps({"version": VERSION, "inputs": inputs}, indent=1), "utf-8"
-            )
+            scratch.write_text(json.dumps(kept.model_dump(), indent=1), "utf-8")
 
 
-def _kept(batch: Path) -> dict[str, Edit]:
+def _kept(batch: Path) -> _Kept:
     if not (path := batch / EDITS).exists():
-        return {}
+        return _Kept()
     try:
         stored = json.loads(path.read_bytes())
         check_version(stored["version"], str(path))
-        return TypeAdapter(dict[str, Edit]).validate_python(stored["inputs"])
+        return _Kept.model_validate(stored)
     except NucsegError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:

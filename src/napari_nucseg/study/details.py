@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from .results import reading
+from .rows import WEIGHT
 
 TEXT = {"region": "str"}
 FLAGS = ("on_edge", "corrected", "positive")
@@ -33,9 +34,9 @@ def read(path: Path, rows: int | None = None) -> pd.DataFrame:
 
 
 def means(path: Path, measure: str, keys: Sequence[str]) -> pd.DataFrame:
-    """By `keys`, the mean of the objects that no edge cuts, and their number as its `weight`."""
+    """By `keys`, the mean of the objects that no edge cuts, and their number as its weight."""
     table = read(path) if path.exists() else pd.DataFrame()
     table = table.reindex(columns=[*keys, measure, "on_edge"])
     with reading(path):
         whole = table[~table["on_edge"].astype(bool)].astype({measure: float})
-    return whole.groupby(list(keys))[measure].agg(**{measure: "mean", "weight": "count"})
+    return whole.groupby(list(keys))[measure].agg(**{measure: "mean", WEIGHT: "count"})

@@ -15,6 +15,7 @@ from matplotlib.text import Text
 
 from ..atomic import atomic
 from ..errors import NucsegError
+from ..measure.columns import title_of
 from .comparison import Comparison
 from .plots import (
     SIGNIFICANT,
@@ -25,11 +26,10 @@ from .plots import (
     plot_sizes,
     wrapped,
 )
-from .wording import effect_text, title_of
+from .wording import effect_text
 
 FORMATS = ("pdf", "svg", "png")
 INCHES, POINTS, DPI = 7.0, 8, 300
-EDITABLE = {"pdf.fonttype": 42, "svg.fonttype": "none"}
 # Letters that a font lacks come from the next. The first are what journals ask for.
 FONTS = (
     "Arial",
@@ -48,10 +48,10 @@ def comparison_figure(study: Comparison) -> Figure:
     below = 0.55 + len(study.groups) * max(0.42, 0.16 * lines)
     heights = [2.9 + _legend_inches(study)] * has_course(study) + [below] * bool(study.shared)
     caption = _caption(study)
-    figure = Figure((INCHES, sum(heights) + 0.1 + 0.125 * len(caption)), layout="constrained")
-    parts = figure.subfigures(
-        len(heights) + 1, height_ratios=[*heights, 0.1 + 0.125 * len(caption)]
-    )
+    heights.append(0.1 + 0.125 * len(caption))
+    figure = Figure((INCHES, sum(heights)), layout="constrained")
+    places = figure.add_gridspec(len(heights), height_ratios=heights)
+    parts = [figure.add_subfigure(places[i]) for i in range(len(heights))]
     if has_course(study):
         plot_course(parts[0].subplots(), study)
         _add_legend(parts[0], study)
@@ -79,7 +79,7 @@ def save_figure(figure: Figure, path: Path) -> bytes:
     """In the format of the path's suffix. What was written is returned."""
     if (kind := path.suffix.lower()[1:]) not in FORMATS:
         raise NucsegError(f"A figure's name must end in .pdf, .svg or .png, unlike {path.name}.")
-    with mpl.rc_context(EDITABLE), warnings.catch_warnings():
+    with mpl.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}), warnings.catch_warnings():
         # PDF and SVG keep such letters as text, and this computer has no font to do better with.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(stream := io.BytesIO(), format=kind, dpi=DPI)
@@ -139,8 +139,10 @@ def _legend_inches(study: Comparison) -> float:
 
 def _add_legend(figure: FigureBase, study: Comparison) -> None:
     columns = _legend_shape(study)[0]
-    options = {"frameon": False, "fontsize": POINTS, "ncols": columns}
-    figure.legend(*legend_of(study, 40), loc="outside upper center", **options)
+    keys, names = legend_of(study, 40)
+    figure.legend(
+        keys, names, loc="outside upper center", frameon=False, fontsize=POINTS, ncols=columns
+    )
 
 
 def _lettered(figure: Figure) -> Figure:

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
+from ..measure.columns import title_of
 from . import statistics
 from .comparison import Comparison
-from .wording import title_of
 
 # Okabe and Ito's, which people with any common colour blindness tell apart. Yellow is last, since
 # it is faint on white. Markers differ too, for print in grey.

@@ -14,11 +14,12 @@ from ..atomic import atomic
 from ..errors import NucsegError
 from ..files.text import printable
 from ..labels.analysis import name_planes
+from ..measure.columns import title_of
 from ..progress import Progress
 from .methods import citations, methods_text
 from .results import reading
 from .study import Entry, Study
-from .wording import counted, number_text, p_text, title_of
+from .wording import counted, number_text, p_text
 
 
 class Card(NamedTuple):

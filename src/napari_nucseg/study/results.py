@@ -15,7 +15,7 @@ from natsort import natsorted, ns
 from ..batch.records import RECORD, Record, read_record, read_table
 from ..errors import NucsegError
 from ..image.formats import format_of
-from ..jobs import job_for, studied
+from ..jobs import all_jobs, job_for, studied
 from .rows import DEPTHS
 
 PROVENANCE = "provenance.csv"
@@ -46,7 +46,7 @@ class Result:
         # Only the paragraph on methods would miss it.
         with suppress(OSError, ValueError, csv.Error):
             text = (folder / PROVENANCE).read_text("utf-8-sig")
-            provenance = dict(csv.reader(io.StringIO(text)))  # type: ignore[arg-type]
+            provenance = dict(csv.reader(io.StringIO(text)))
         depth = next((name for name in DEPTHS if name in rows), None)
         # A surface that was typed, or a file with planes above its own zero, says where it is.
         known = record.settings.get("surface") is not None or not depth or rows[depth].min() < 0
@@ -60,16 +60,27 @@ class Result:
 
 
 def result_folders(paths: Iterable[Path]) -> list[Path]:
-    """Those that lie anywhere in these folders. A summary stands for its folder."""
+    """Those that lie anywhere in these folders, or that these summaries are of."""
     found: list[Path] = []
     for path in paths:
         if not path.exists():
             raise NucsegError(f"{path} does not exist.")
-        root = (path if path.is_dir() else path.parent).resolve()
-        if not (inside := natsorted(_results_in(root), key=str, alg=ns.IGNORECASE)):
+        if (table := summarised_table(path)) is None and not path.is_dir():
+            raise NucsegError(f"{path} is neither a folder of results nor a batch's summary.")
+        root = (path.parent if table else path).resolve()
+        inside = [f for f in _results_in(root) if not table or (f / table).exists()]
+        if not inside:
             raise NoResults(f"{root} holds no results of a batch.")
-        found += inside
+        found += natsorted(inside, key=str, alg=ns.IGNORECASE)
     return list(dict.fromkeys(found))
+
+
+def summarised_table(path: Path) -> str | None:
+    """If this is a batch's summary, the table that each of its job's result folders has."""
+    if not path.is_file() or not any(path.parent.glob(f"*/{RECORD}")):
+        return None
+    reporters = (job.reporter_class() for job in all_jobs())
+    return next((each.table for each in reporters if each.summary == path.stem), None)
 
 
 @contextmanager

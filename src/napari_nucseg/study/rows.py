@@ -9,11 +9,13 @@ from natsort import natsorted, ns
 
 from ..errors import NucsegError
 from ..files.text import printable
-from .wording import listed, quantity_of
+from ..measure.columns import quantity_of
+from .wording import listed
 
 DEPTHS = ("depth_um", "depth_planes")
 AXES = (*DEPTHS, "subfield", "layer", "region", "time")
 """What groups may be compared along. The first that a table has is the default."""
+WEIGHT = "row_weight"
 USUAL_MEASURES = ("ncr", "area")
 NOT_MEASURES = {
     *(
@@ -29,7 +31,7 @@ NOT_MEASURES = {
         "region",
     ),
     *("label", "object", "first_plane", "last_plane", "x", "y", "z", "level", "part", "pixel_size"),
-    *("section_spacing", "number_step", "on_edge", "corrected", "weight", "on_edge_3d", "time_s"),
+    *("section_spacing", "number_step", "on_edge", "corrected", WEIGHT, "on_edge_3d", "time_s"),
 }
 """Numbers that name or place a row, or that tell how it was made."""
 ABOVE_SURFACE, NO_VALUE, NOT_SHARED = "above the surface", "no value", "not shared by the groups"
@@ -124,14 +126,20 @@ def reasons_to_leave_out(table: pd.DataFrame, measure: str, axis: str | None) ->
     """For each row. It is empty for those that count."""
     reasons: dict[str, np.ndarray] = {}
     if axis is not None:
-        reasons[f"no {quantity_of(axis)}"] = table[axis].isna().to_numpy()
+        reasons[f"no {quantity_of(axis)}"] = (
+            table[axis].isna() | (table[axis] == np.inf)
+        ).to_numpy(bool)
     depths = table[[name for name in DEPTHS if name in table]].select_dtypes("number")
     reasons[ABOVE_SURFACE] = (depths < 0).any(axis=1).to_numpy(bool)
-    flags = _text(table, "flag")
-    reasons |= {flag: (flags == flag).to_numpy() for flag in flags.unique() if flag}
+    # A study's own table of planes has reasons that hold only for what it compared.
+    unflagged = ("", "False", "0", NO_VALUE, NOT_SHARED)
+    for flags in (_text(table, "flag"), _text(table, "left_out")):
+        for flag in (flag for flag in flags.unique() if flag not in unflagged):
+            reason = "flagged" if flag in ("True", "1") else flag
+            reasons[reason] = reasons.get(reason, False) | (flags == flag).to_numpy()
     valueless = ~np.isfinite(table[measure].to_numpy(float, na_value=np.nan))
-    if "weight" in table:
-        valueless |= ~(table["weight"].to_numpy(float, na_value=np.nan) > 0)
+    if WEIGHT in table:
+        valueless |= ~(table[WEIGHT].to_numpy(float, na_value=np.nan) > 0)
     reasons[NO_VALUE] = reasons.get(NO_VALUE, False) | valueless
     return pd.Series(np.select(list(reasons.values()), list(reasons), ""), dtype=str)
 

@@ -205,10 +205,9 @@ def _matched(rows: Sequence[_Row], inputs: Sequence[Input], notes: list[str]) ->
     edits = {name: row.edit for name, row in said.items()}
     if groups:
         for each in inputs:
-            row = said.get(each.name)
-            if row is None:
+            if each.name not in said:
                 edits[each.name] = Edit(left_out=NOT_LISTED)
-            elif not row.edit.group and _key(each.group) in groups:
+            elif not (row := said[each.name]).edit.group and _key(each.group) in groups:
                 edits[each.name] = Edit(groups[_key(each.group)]).over(row.edit)
             elif not row.edit.group and not row.edit.left_out:
                 raise NucsegError(f"{each.name}, in line {row.line}, has no group.")

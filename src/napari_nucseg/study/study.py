@@ -11,19 +11,21 @@ import pandas as pd
 from natsort import natsorted, ns
 
 from ..batch.folders import differences
+from ..batch.specimens import Specimen
 from ..batch.summary import doubles, pooled_settings, settings_code
-from ..errors import Cancelled, NucsegError
+from ..errors import NucsegError
 from ..files.text import printable
 from ..image.formats import stem
 from ..jobs import Studied, Values, job_for, studied
+from ..measure.columns import quantity_of
 from ..progress import Progress, unwatched
 from . import details, rows
 from .comparison import Comparison
-from .design import Edit, Proposal, load_edits, propose
+from .design import Edit, Proposal, keep_edits, load_edits, propose
 from .results import Result, reading, result_folders
 from .settings import StudySettings
-from .sheets import Input, read_design
-from .wording import listed, quantity_of
+from .sheets import NOT_LISTED, Input, read_design
+from .wording import listed
 
 PROGRAM = "napari-nucseg"
 BY_HAND, FROM_IMAGE, OF_FILE = "set by hand", "found from the image", "the zero of its file"
@@ -57,19 +59,21 @@ class Study:
     sheet_notes: tuple[str, ...] = ()
 
     def with_results(self, paths: Iterable[Path], progress: Progress = unwatched) -> Self:
-        """With all that lie in these folders, as they are now, and the edits kept beside them."""
+        """With all that lie in these folders, as they are now, and the edits kept beside them.
+
+        A batch's summary stands for the results of its job.
+        """
         folders, read, problems = result_folders(paths), {}, []
         for i, folder in enumerate(folders):
             progress(i, len(folders))
             try:
                 read[folder] = Result.read(folder)
-            except Cancelled:
-                raise
             except NucsegError as error:
                 problems.append(printable(error))
         if not read:
             raise NucsegError(problems[0])
-        return self.joined(Study(read, load_edits(read), problems=tuple(problems)))
+        edits = load_edits(_specimens(read))
+        return self.joined(Study(read, edits, problems=tuple(problems)))
 
     def joined(self, other: "Study") -> Self:
         """With another's results, which take the place of any older ones."""
@@ -79,7 +83,10 @@ class Study:
         kinds = {result.record.kind: folder for folder, result in results.items()}
         if len(kinds) > 1:
             examples = " and ".join(f"{kind} ({folder})" for kind, folder in kinds.items())
-            raise NucsegError(f"A study is of one kind of result, and these are of {examples}.")
+            raise NucsegError(
+                f"A study is of one kind of result, and these are of {examples}. Give the summary "
+                "of one, such as summary.csv."
+            )
         return replace(
             self,
             results=results,
@@ -95,7 +102,13 @@ class Study:
         ]
         edits, notes = read_design(path, inputs)
         folders = {proposal.name: folder for folder, proposal in self._proposals.items()}
-        study = self.edited({folders[name]: edit for name, edit in edits.items()})
+        # What an earlier sheet lacked, this one may have.
+        again = {
+            f: Edit(left_out="")
+            for f, e in self.edits.items()
+            if e.left_out == NOT_LISTED and f in self.results
+        }
+        study = self.edited(again).edited({folders[name]: edit for name, edit in edits.items()})
         return replace(study, sheet_notes=tuple(notes))
 
     def edited(self, edits: Mapping[Path, Edit]) -> Self:
@@ -113,6 +126,11 @@ class Study:
                 )
         changed = {f: edit.over(self.edits.get(f, Edit())) for f, edit in edits.items()}
         return replace(self, edits={**self.edits, **changed})
+
+    def keep_edits(self, before: "Study") -> None:
+        """Write those that were made since, beside the results."""
+        new = {f: edit for f, edit in self.edits.items() if edit != before.edits.get(f)}
+        keep_edits(new, _specimens(self.results))
 
     @property
     def kind(self) -> str:
@@ -189,7 +207,11 @@ class Study:
         records = {entry.result.folder: entry.result.record for entry in self.counted}
         pools = pooled_settings(records, job_for(self.kind).reporter_class())
         return {
-            folder: {**pool, PROGRAM: self.results[folder].provenance.get(PROGRAM)}
+            folder: {
+                **pool,
+                "link": records[folder].settings.get("link"),
+                PROGRAM: self.results[folder].provenance.get(PROGRAM),
+            }
             for folder, pool in pools.items()
         }
 
@@ -198,14 +220,15 @@ class Study:
         table, wanted = self._rows, self.settings.measure
         if wanted and not rows.columns_named(wanted, rows.measures_in(table)):
             table = self._with_detail(table, wanted)
-        if "weight" not in table:
-            table = table.assign(weight=self.job.weights(table, rows.choose_measure(table, wanted)))
+        if rows.WEIGHT not in table:
+            weights = self.job.weights(table, rows.choose_measure(table, wanted))
+            table = table.assign(**{rows.WEIGHT: weights})
         words = self.job.input_word, self.job.row_word
         return Comparison(table, self.settings, [*self._warnings()], [*self._notes()], words)
 
     @cached_property
     def _proposals(self) -> dict[Path, Proposal]:
-        specimens = [result.record.specimen for result in self.results.values()]
+        specimens = list(_specimens(self.results).values())
         proposals = propose(specimens, paired=bool(self.settings.paired))
         return dict(zip(self.results, proposals, strict=True))
 
@@ -320,6 +343,10 @@ class Study:
         settings, pool = entry.result.record.settings, self.pools[entry.result.folder]
         own = [name for name in pool if name in settings and settings[name] != pool[name]]
         return ", ".join(f"{name} {_shown(settings[name])}" for name in own)
+
+
+def _specimens(results: Mapping[Path, Result]) -> dict[Path, Specimen]:
+    return {folder: result.record.specimen for folder, result in results.items()}
 
 
 def _zero(entry: Entry) -> float:

@@ -1,42 +1,9 @@
-"""Columns, numbers and lists as a reader says them."""
+"""Numbers and lists as a reader says them."""
 
 import math
-import re
 from collections.abc import Iterable
 
 NAMES_SHOWN = 5
-UNITS = {
-    "per_mm3": "per mm³",
-    "per_mm2": "per mm²",
-    "per_megapixel": "per megapixel",
-    "um3": "µm³",
-    "mm3": "mm³",
-    "um2": "µm²",
-    "mm2": "mm²",
-    "um": "µm",
-    "mm": "mm",
-    "px": "px",
-    "planes": "planes",
-}
-_UNIT = re.compile(f"(.+?)_({'|'.join(UNITS)})")
-
-
-def quantity_of(column: str) -> str:
-    """Without its unit: "mean_area" for "mean_area_um2"."""
-    return found[1] if (found := _UNIT.fullmatch(column)) else column
-
-
-def unit_of(column: str) -> str:
-    return UNITS[found[2]] if (found := _UNIT.fullmatch(column)) else ""
-
-
-def title_of(column: str) -> str:
-    """For an axis: "Mean area (µm²)"."""
-    words = re.sub(
-        r"\b(ncr|sd)\b", lambda word: word[0].upper(), quantity_of(column).replace("_", " ")
-    )
-    unit = unit_of(column)
-    return words[:1].upper() + words[1:] + f" ({unit})" * bool(unit)
 
 
 def listed(names: Iterable[object]) -> str:

@@ -14,11 +14,11 @@ from ..progress import Progress
 from . import details
 from .comparison import Comparison
 from .methods import methods_text
-from .rows import DEPTHS, columns_named
+from .rows import DEPTHS, WEIGHT, columns_named
 from .study import Study
 
 ROWS_AT_ONCE = 50_000
-OURS = ["stack", "subject_given", "level", "weight"]
+OURS = ["stack", "subject_given", "level", WEIGHT]
 """Columns of `Comparison.planes` that serve only the comparison."""
 
 

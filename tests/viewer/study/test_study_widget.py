@@ -102,6 +102,7 @@ def test_a_click_opens_the_plane_and_a_correction_is_measured_alone(user, viewer
     assert (link.image.name, link.z, len(viewer.layers)) == ("c", 2, 2)
     np.testing.assert_array_equal(link.layer.data, tifffile.imread(out / "c/labels.ome.tif"))
 
+    assert widget.choices["measure"].value == "ncr"
     before = widget.comparison.planes.set_index(["name", "plane"])["ncr"]
     written = {path: path.stat().st_mtime_ns for path in out.glob("*/labels.ome.tif")}
     link.layer.data[2, 10:50, 10:50] = 9999

@@ -18,15 +18,16 @@ from ...batch.runner import run_batch
 from ...errors import NucsegError
 from ...files.text import printable
 from ...jobs import Value
+from ...measure.columns import quantity_of, title_of
 from ...progress import Progress
 from ...study.comparison import Comparison
-from ...study.design import Edit, keep_edits
+from ...study.design import Edit
 from ...study.output import REPORT, files_in_the_way, write_study
-from ...study.results import NoResults
+from ...study.results import NoResults, summarised_table
 from ...study.settings import StudySettings
 from ...study.sheets import SHEET_SUFFIXES
 from ...study.study import Entry, Study
-from ...study.wording import counted, quantity_of, title_of
+from ...study.wording import counted
 from ..live.analysis_layer import AnalysisLayer, links_in
 from ..live.live_layer import go_to_plane
 from ..widgets.batch_widget import batches
@@ -71,7 +72,8 @@ class Compared(NamedTuple):
 class StudyWidget(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.study, self.tasks, self.remeasuring = Study(), self.task_bar(), self.task_bar()
+        self.study = Study()
+        self.tasks, self.reading, self.remeasuring = (self.task_bar() for _ in range(3))
         self.comparison: Comparison | None = None
         self._comparing = LatestTask()
         self._sheet: Path | None = None
@@ -85,7 +87,9 @@ class StudyWidget(Panel):
         )
         self.table, self.chart = DesignTable(), Chart(self.viewer)
         self.remove_button = button(
-            "Remove", self.remove, "Take the selected rows off the list. No file is deleted."
+            "Remove",
+            self.remove_selected,
+            "Take the selected rows off the list. No file is deleted.",
         )
         self.surface_button = button(
             "Surface is this plane",
@@ -115,6 +119,7 @@ class StudyWidget(Panel):
         self.lay_out(
             row(self.add_button, self.sheet_button),
             self.tasks,
+            self.reading,
             self.remeasuring,
             self.hint,
             self.work,
@@ -152,7 +157,7 @@ class StudyWidget(Panel):
         sheets = [
             path for path in paths if path.is_file() and path.suffix.lower() in SHEET_SUFFIXES
         ]
-        sheets = [path for path in sheets if not path.name.startswith("summary")]
+        sheets = [path for path in sheets if not summarised_table(path)]
         if folders := [path for path in paths if path not in sheets]:
             self._read(folders, then=lambda: self.take(sheets))
         elif sheets:
@@ -164,7 +169,7 @@ class StudyWidget(Panel):
     def edit(self, edits: Mapping[Path, Edit]) -> None:
         self._keep(self.study.edited(edits))
 
-    def remove(self) -> None:
+    def remove_selected(self) -> None:
         if not (folders := {entry.result.folder for entry in self.table.selected}):
             raise NucsegError("Select the rows to remove.")
         study = replace(self.study, removed=self.study.removed | folders)
@@ -237,7 +242,7 @@ class StudyWidget(Panel):
             else:
                 self._offer_batch(*found, then)
 
-        self.tasks.run("Reading the results…", work, show)
+        self.reading.run("Reading the results…", work, show)
 
     def _offer_batch(self, folder: Path, inputs: list[Path], then: Callable[[], None]) -> None:
         if not confirm(
@@ -258,10 +263,10 @@ class StudyWidget(Panel):
             done,
         )
 
-    def _on_batch(self, out: Path) -> None:
+    def _on_batch(self, summary: Path) -> None:
         """A batch's results come here by themselves, unless another study is open."""
-        if not self.study.results or any(folder.parent == out for folder in self.study.results):
-            self._read([out], then=lambda: None)
+        if not self.study.results or summary.parent in {f.parent for f in self.study.results}:
+            self._read([summary], then=lambda: None)
 
     def _on_pick(self, name: str, plane: int) -> None:
         if entry := next((entry for entry in self.study.entries if entry.name == name), None):
@@ -308,9 +313,9 @@ class StudyWidget(Panel):
             show_warning("\n".join(report.problems[:5]))
 
     def _keep(self, study: Study) -> None:
-        changed = {f: edit for f, edit in study.edits.items() if edit != self.study.edits.get(f)}
+        before = self.study
         self._show(study)
-        keep_edits(changed)
+        study.keep_edits(before)
 
     def _set(self, name: str, value: Value) -> None:
         self._show(replace(self.study, settings=self.study.settings.replace(**{name: value})))

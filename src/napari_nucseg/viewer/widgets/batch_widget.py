@@ -1,6 +1,7 @@
 """The "Batch" widget: many inputs, with the settings and model of a layer that has been tuned."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from magicgui.widgets import CheckBox, LineEdit
@@ -36,7 +37,7 @@ LINES_SHOWN = 10
 
 class _Batches:
     finished = Signal(Path)
-    """With the folder of the results, for the Study widget."""
+    """With the summary of the results, for the Study widget."""
 
 
 batches = _Batches()
@@ -62,7 +63,9 @@ class BatchWidget(Panel):
             self.add_study,
             "Each stack in it or in its subfolders is an input. You can also drop it here.",
         )
-        self.remove_button = button("Remove", self.remove, "Take the selected inputs off the list.")
+        self.remove_button = button(
+            "Remove", self.remove_selected, "Take the selected inputs off the list."
+        )
         self.out = narrow(LineEdit())
         self.out_button = button("Choose…", self.choose_out)
         self.overwrite = CheckBox(
@@ -104,7 +107,7 @@ class BatchWidget(Panel):
 
         self._add_found(find, paths[0] if is_frames(paths[0]) else paths[0].parent)
 
-    def remove(self) -> None:
+    def remove_selected(self) -> None:
         if not (rows := sorted(map(self.inputs.row, self.inputs.selectedItems()), reverse=True)):
             raise NucsegError("Select the inputs to remove.")
         for index in rows:
@@ -144,7 +147,7 @@ class BatchWidget(Panel):
             )
 
         self.status.value = ""
-        self.tasks.run("Segmenting…", work, self._show)
+        self.tasks.run("Segmenting…", work, partial(self._show, job.reporter_class().summary))
 
     def _add_found(self, find: Callable[[], list[Path]], folder: Path) -> None:
         with reading(folder):
@@ -180,12 +183,12 @@ class BatchWidget(Panel):
             files += [analysis.file.path] if analysis.file else []
         return files
 
-    def _show(self, report: BatchReport) -> None:
+    def _show(self, summary: str, report: BatchReport) -> None:
         lines = [*report.problems, *report.notes]
         more = [f"… and {len(lines) - LINES_SHOWN} more."] * (len(lines) > LINES_SHOWN)
         self.status.value = "\n\n".join([str(report), *lines[:LINES_SHOWN], *more])
         if report.written or report.already_done:
-            batches.finished.emit(report.out)
+            batches.finished.emit(report.out / f"{summary}.csv")
 
     def _on_layer(self) -> None:
         self.work.enabled = self.layer.value is not None
