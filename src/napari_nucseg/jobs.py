@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self, TypeVar, runtime_checkable
 
 from .errors import NucsegError
 from .parameters import Parameters
+from .progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -133,6 +134,16 @@ class Reporter(Protocol[Plane]):
     @classmethod
     def summarise(cls, results: Sequence[Result], note: Note) -> "dict[str, pd.DataFrame]":
         """The tables that span results, by the name of their files."""
+
+
+@runtime_checkable
+class SlideReporter(Protocol):
+    """A `Reporter` whose image may be one plane that takes minutes."""
+
+    @property
+    def is_slide(self) -> bool: ...
+
+    def report(self, z: int, progress: Progress) -> object: ...
 
 
 class Studied(Protocol):

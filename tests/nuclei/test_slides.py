@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from napari_nucseg import evaluate, measure_nuclei, run_batch, segment_nuclei
+from napari_nucseg.errors import Cancelled
 from napari_nucseg.image import lazy_planes
 from napari_nucseg.image.image import Image
 from napari_nucseg.image.outlines import tracing
@@ -82,8 +83,16 @@ def only_small(decode):
     return checked
 
 
-def test_a_bare_slide_has_no_tissue(tmp_path, small_limits):
+def test_a_bare_slide_can_be_cancelled_and_has_no_tissue(tmp_path, small_limits):
     path = write_slide(tmp_path / "s.ome.tif", bare((1100, 1100)))
+
+    def cancel(done, total):
+        if total > 1:  # Of tiles, and not of the one plane.
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        run_batch("nuclei", path, tmp_path / "out", progress=cancel)
+    assert not list((tmp_path / "out").iterdir())
     (folder,) = run_batch("nuclei", path, tmp_path / "out").written
     (row,) = pd.read_csv(folder / "planes.csv").itertuples()
     assert (row.count, row.flag) == (0, "no tissue")

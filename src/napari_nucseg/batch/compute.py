@@ -16,7 +16,7 @@ from cachetools import LRUCache, cached
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 
-from ..errors import NucsegError
+from ..errors import Cancelled, NucsegError
 from ..jobs import Reporter
 from ..labels.method import LinkedMethod, Method, is_linked
 
@@ -43,6 +43,9 @@ class Task(NamedTuple):
 class Engine(Protocol):
     @property
     def threads(self) -> int: ...
+
+    @property
+    def local(self) -> bool: ...
 
     def start(self, tasks: list[Delayed]) -> Finish: ...
 
@@ -89,6 +92,8 @@ def attempt(report: Callable[[int], object], z: int) -> object:
     """A plane's report, or its `NucsegError` unraised."""
     try:
         return report(z)
+    except Cancelled:
+        raise
     except NucsegError as error:
         return error
     except MemoryError:
@@ -105,7 +110,8 @@ def computed(
         start = partial(engine.start, [task.delayed for _, task in group])
         # Threads go straight on from one group to the next, unless its planes are so large that
         # one more in memory would matter.
-        early = start() if min(len(owners), len(group)) > engine.threads else None
+        small = min(len(owners), len(group)) > engine.threads
+        early = start() if small and engine.local else None
         finished = zip(owners, finish(), strict=True)
         owners, finish = [owner for owner, _ in group], early or start()
         yield from finished
@@ -146,12 +152,15 @@ class _Threads(NamedTuple):
     threads: int
     pool: ThreadPoolExecutor
     ahead: ThreadPoolExecutor
+    local: bool = True
 
     def start(self, tasks: list[Delayed]) -> Finish:
         return self.ahead.submit(dask.compute, *tasks, scheduler="threads", pool=self.pool).result
 
 
 class _Cluster:
+    local = False
+
     def __init__(self, client: "Client") -> None:
         self._client = client
         self.threads = 2

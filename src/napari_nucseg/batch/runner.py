@@ -2,12 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from dask.system import CPU_COUNT
 
@@ -17,7 +17,7 @@ from ..files.models import load_model
 from ..files.settings import StoredSettings, load_settings
 from ..files.text import printable
 from ..image.image import Source
-from ..jobs import Reporter, Value, Values, job_for
+from ..jobs import Reporter, SlideReporter, Value, Values, job_for
 from ..labels.checksums import file_checksum
 from ..models.model import Model, model_checksum
 from ..progress import Progress, unwatched
@@ -53,7 +53,8 @@ def run_batch(
     ----------
     job : {"nuclei", "hippocampus"}
     inputs
-        Image files, folders of frames or sections, and saved analyses.
+        Image files, folders of frames or sections, and saved analyses. A folder of stacks stands
+        for all that lie in it, at any depth.
     out
         The folder for the results. Those that are there are kept, so an interrupted run resumes.
     settings
@@ -70,7 +71,7 @@ def run_batch(
         For a local run; by default one for each core.
     progress
         Called with the planes done and the planes in all, which are 0 while the inputs are being
-        looked at.
+        looked at. While a whole slide is searched, they count its tiles.
     **given
         Parameters that hold for every input, such as `pixel_size` and `z_step` in µm. Also the
         `channel`, `axes` and, for nuclei, `scene` and `time`, as `read_stack` takes them.
@@ -159,13 +160,29 @@ class _Run:
         self._total = sum(len(specimen.checksums) for specimen in specimens)
         self._advance(0)
         for plan in self._plans(each for each in specimens if each.analysis):
-            planes = range(plan.reporter.method.image.planes)
-            self._write(plan, (attempt(plan.reporter.report, z) for z in planes))
-        plans = self._plans(each for each in specimens if not each.analysis)
-        tasks = ((plan, task) for plan in plans for task in self._tasks(plan, engine))
-        with closing(computed(engine, tasks)) as results:
+            self._do_here(plan)
+        slides = []
+
+        def tasks() -> Iterator[tuple[_Plan, Task]]:
+            for plan in self._plans(each for each in specimens if not each.analysis):
+                if engine.local and _is_slide(plan.reporter):
+                    slides.append(plan)
+                else:
+                    yield from ((plan, task) for task in self._tasks(plan, engine))
+
+        with closing(computed(engine, tasks())) as results:
             for plan, own in groupby(results, key=lambda pair: pair[0]):
                 self._write(plan, (result for _, result in own))
+        for plan in slides:
+            self._do_here(plan)
+
+    def _do_here(self, plan: _Plan) -> None:
+        """In this thread, where a slide can tell of each of its tiles, and be cancelled."""
+        reporter, planes = plan.reporter, range(plan.reporter.method.image.planes)
+        report: Callable[[int], object] = reporter.report
+        if _is_slide(reporter):
+            report = functools.partial(reporter.report, progress=self._progress)
+        self._write(plan, (attempt(report, z) for z in planes))
 
     def _plans(self, specimens: Iterable[Specimen]) -> Iterator[_Plan]:
         for specimen in specimens:
@@ -246,6 +263,10 @@ class _Run:
     def _advance(self, planes: int) -> None:
         self._done += planes
         self._progress(self._done, self._total)
+
+
+def _is_slide(reporter: object) -> TypeGuard[SlideReporter]:
+    return isinstance(reporter, SlideReporter) and reporter.is_slide
 
 
 def _open(choices: Choices, source: Source, inferred: Values) -> Reporter:

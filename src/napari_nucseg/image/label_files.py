@@ -2,12 +2,12 @@
 
 import math
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
 import tifffile
 
@@ -116,12 +116,12 @@ def _write_tiff(
 
 def _tiles(planes: Iterable[Sliceable], dtype: np.dtype) -> Iterator[bytes]:
     """Compressed here, so that the empty tile, which most of a slide's are, is compressed once."""
-    empty = imagecodecs.zlib_encode(np.zeros((TILE, TILE), dtype))
+    empty = zlib.compress(np.zeros((TILE, TILE), dtype).data)
     for plane in planes:
         for window in large.squares(plane.shape, TILE):
             if (labels := plane[window]).any():
                 padding = [(0, TILE - side) for side in labels.shape]
-                yield imagecodecs.zlib_encode(np.pad(_narrowed(labels, dtype), padding), level=2)
+                yield zlib.compress(np.pad(_narrowed(labels, dtype), padding).data, 2)
             else:
                 yield empty
 

@@ -151,9 +151,9 @@ def measure_plane(
 
 def ground_of(image: np.ndarray, labels: np.ndarray, field: np.ndarray, dark: bool) -> Ground:
     """`dark` is whether the nuclei are."""
-    around, pixels = field & (labels == 0), np.count_nonzero(field)
+    around, pixels = field & (labels == 0), int(np.count_nonzero(field))
     light = _mean_in(image, field) * pixels if pixels else 0.0
-    return Ground(pixels, light, np.count_nonzero(around), _clipped(image, around, dark))
+    return Ground(pixels, light, int(np.count_nonzero(around)), _clipped(image, around, dark))
 
 
 def joined_measures(
@@ -254,7 +254,7 @@ def _clipped(image: np.ndarray, around: np.ndarray, dark_nuclei: bool) -> int:
     if not least < most:
         return 0
     clipped = np.equal(image, least if dark_nuclei else most, where=around, out=around.copy())
-    return np.count_nonzero(clipped)
+    return int(np.count_nonzero(clipped))
 
 
 def _on_edge(labels: np.ndarray, count: int, field: np.ndarray) -> np.ndarray:

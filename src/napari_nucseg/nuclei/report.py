@@ -88,8 +88,12 @@ class NucleiReporter:
     def inferred(self) -> Values:
         return inferred_settings(self.method)
 
+    @property
+    def is_slide(self) -> bool:
+        return is_slide(self.method.image)
+
     def report(self, z: int, progress: Progress = unwatched) -> PlaneResult:
-        if is_slide(self.method.image):
+        if self.is_slide:
             plane = plane_to_measure(self.saved.store, z) if self.saved else None
             return slide_result(self.method, self.assay, progress, plane)
         if self.saved:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from ..measure.columns import title_of
 from . import statistics
@@ -25,6 +26,13 @@ SIZE_BINS = 30
 class Style(NamedTuple):
     color: str
     marker: str
+
+
+class _Marks(TypedDict):
+    color: str
+    marker: str
+    markersize: float
+    zorder: float
 
 
 def styles_of(study: Comparison) -> dict[str, Style]:
@@ -67,7 +75,7 @@ def plot_course(plot: Axes, study: Comparison) -> None:
             plot.plot(at[apart], means["mean"][apart], linestyle="", mfc="none", **_marked(style))
         else:
             spread = _spread(len(values))[:, None] * 0.18 / len(study.groups)
-            plot.plot((x + spread).ravel(), values.to_numpy().ravel(), **_dots(style, faint))
+            _dots(plot, (x + spread).ravel(), values.to_numpy().ravel(), style, faint)
             reach = means["ci_high"] - means["mean"]
             plot.errorbar(at, means["mean"], reach, linestyle="", capsize=2.5, **_marked(style))
     if not _is_numeric(study):
@@ -94,14 +102,14 @@ def plot_overall(plot: Axes, study: Comparison, letters: int) -> None:
     for y, (group, style) in enumerate(styles_of(study).items()):
         values = subjects[subjects["group"] == group].set_index("subject")[study.measure]
         places[group] = pd.DataFrame({"x": values, "y": y - 0.12 + 0.14 * _spread(len(values))})
-        plot.plot(values, places[group]["y"], **_dots(style, _faintness(len(values))))
+        _dots(plot, values, places[group]["y"], style, _faintness(len(values)))
         if group in means.index:
             mean, high = means.loc[group, ["mean", "ci_high"]]
             plot.errorbar(mean, y + 0.2, xerr=high - mean, capsize=2.5, **_marked(style))
     for above, below in zip(study.groups, study.groups[1:], strict=False):
         if study.pairs[above, below]:
-            ends = places[above].align(places[below], "inner", axis=0)
-            plot.add_collection(LineCollection(np.stack(ends, 1), colors="0.7", lw=0.4, zorder=1))
+            ends = list(np.stack(places[above].align(places[below], "inner", axis=0), 1))
+            plot.add_collection(LineCollection(ends, colors="0.7", lw=0.4, zorder=1))
     plot.set_yticks(range(len(study.groups)), [wrapped(g, letters) for g in study.groups])
     span = f", {study.span}" if has_course(study) and study.span else ""
     plot.set(
@@ -153,12 +161,12 @@ def _is_numeric(study: Comparison) -> bool:
     return pd.api.types.is_numeric_dtype(study.values.columns) and has_course(study)
 
 
-def _marked(style: Style) -> dict[str, str | float]:
-    return {**style._asdict(), "markersize": 4, "zorder": 3}
+def _marked(style: Style) -> _Marks:
+    return _Marks(color=style.color, marker=style.marker, markersize=4, zorder=3)
 
 
-def _dots(style: Style, faint: float) -> dict[str, str | float]:
-    return {**style._asdict(), "markersize": 3.2, "linestyle": "", "alpha": faint + 0.1, "mew": 0}
+def _dots(plot: Axes, x: ArrayLike, y: ArrayLike, style: Style, faint: float) -> None:
+    plot.plot(x, y, style.marker, color=style.color, markersize=3.2, alpha=faint + 0.1, mew=0)
 
 
 def _faintness(subjects: int) -> float:
