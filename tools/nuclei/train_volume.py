@@ -205,15 +205,14 @@ def _exported(network: VolumeNetwork) -> bytes:
 def _object_filter(network: bytes) -> ObjectFilter:
     """A candidate counts as a nucleus if it matches one fairly well."""
     features, is_nucleus = [], []
+    drawn, _, real, crowds = _examples(STAGES[-1].name)
+    # The network errs more on embryos that it has not seen, and those are the errors to learn.
     rng = np.random.default_rng(1)
-    frames = embryos(held_out=False)
-    nuclei = lone_nuclei(frames)
-    early = [frame for frame in frames if "t501" not in frame.path.name]
-    frames = early + [crowded(nuclei, rng) for _ in range(25)]
-    examples = [simulated(rng) for _ in range(70)] + [embryo(frame, rng) for frame in frames]
+    real = real[:54] + [embryo(frame, rng) for frame in 4 * embryos(held_out=True)]
+    examples = drawn[:100] + crowds[:28] + 2 * real
     for example in examples:
         maps = volume_maps(example.inputs, network)
-        found = find_candidates(maps, example.spacing)
+        found = find_candidates(example.inputs, maps, example.spacing)
         numbers = np.arange(len(found.middles) + 1, dtype=np.int32)
         labels = [plane_between(maps, found.owners, z, numbers)[0] for z in range(len(maps))]
         pairs = overlaps(np.vstack(labels), np.vstack(example.labels))
@@ -222,7 +221,7 @@ def _object_filter(network: bytes) -> ObjectFilter:
     # So that sparse stacks, where the noise is most of the trouble, count too.
     weights = np.concatenate([np.full(len(each), 8 / np.sqrt(len(each) + 8)) for each in features])
     return ObjectFilter.fit(
-        np.concatenate(features), np.concatenate(is_nucleus), penalty=1, seed=0, weights=weights
+        np.concatenate(features), np.concatenate(is_nucleus), penalty=3, seed=0, weights=weights
     )
 
 

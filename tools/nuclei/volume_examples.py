@@ -18,7 +18,7 @@ from .data import Frame, set_frames
 EMBRYO_STEP = 1.75 / 0.8
 """Between the training embryos' planes, in pixel widths."""
 HELD_OUT = ("Emb03", "Emb07")
-"""Settings are chosen on these embryos, and the network does not learn from them."""
+"""Settings are chosen on these embryos, and only the score's ANN learns from them."""
 LEVELS, SIDE = 26, 88
 
 

@@ -62,8 +62,8 @@ def test_the_embryos_that_are_kept_for_scoring(data):
         labels = linked(tifffile.imread(folder / "images" / name), 2, pixel_size=0.8)
         scores = in_3d(labels, tifffile.imread(folder / "labels" / name))
         counts += np.array([scores["f1_3d"], 1]) * scores.filter(like="objects_3d").sum()
-        assert scores["volume_ratio"] == pytest.approx(1, abs=0.15)
-    assert counts[0] / counts[1] > 0.8
+        assert scores["volume_ratio"] == pytest.approx(1, abs=0.1)
+    assert counts[0] / counts[1] > 0.85
 
 
 def test_dark_and_coloured_nuclei_are_found_too():

@@ -16,6 +16,9 @@ from .model import CHANNELS
 
 DIAMETER = 14.0
 """The size of nucleus that the network is made for, in pixels."""
+CORE = 5
+"""Channels 0 to 3 are the light of a voxel's four pixels. Then come the plane's local contrast, its
+core and outline maps, and the spacing of the levels."""
 RANGE_LEVELS = 4
 """Light is set against the darkest and brightest places within so many levels."""
 _BLOCK = 4

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from ..steps.ann import ObjectFilter
+from .inputs import CORE
 from .maps import CHANCES, MIDDLE, WAY, WAY_STEP, ZERO
 
-FEATURES = ("middle", "votes", "volume", "votes_a_voxel", "inside", "miss", "touch", "edge", "step")
 REACH = 11
 """No voxel goes to a middle that is more levels away."""
 _FEWEST_VOTES = 0.05
@@ -33,7 +34,7 @@ class Candidates(NamedTuple):
     features: np.ndarray
 
 
-def find_candidates(maps: np.ndarray, spacing: float) -> Candidates:
+def find_candidates(inputs: np.ndarray, maps: np.ndarray, spacing: float) -> Candidates:
     """`spacing` is that of the levels, in nucleus diameters."""
     votes = _votes(maps)
     ndimage.gaussian_filter(votes, 0.6, output=votes, radius=1)
@@ -42,9 +43,18 @@ def find_candidates(maps: np.ndarray, spacing: float) -> Candidates:
     del votes
     owners = np.zeros(maps[:, 0].shape, np.int32)
     _give_out(maps, middles, np.ones(len(middles), bool), owners)
-    volume, inside, miss, faces, touching, on_edge = _sums(maps, middles, owners).T + 1e-3
+    sums = _sums(inputs, maps, middles, owners).T + 1e-3
+    volume, inside, miss, faces, touching, on_edge, light, noise, core, around = sums
+    nearness = CHANCES[maps[middles[:, 0], MIDDLE, middles[:, 1], middles[:, 2]]]
+    contrast = (light / volume - around / (faces - touching - on_edge + 0.01)).clip(1, 255)
+    size = np.log1p(volume)
     features = [
-        CHANCES[maps[middles[:, 0], MIDDLE, middles[:, 1], middles[:, 2]]],
+        nearness,
+        core / volume,
+        np.log(contrast),
+        np.log(contrast / (noise / volume + 1)),
+        np.log1p(faces) - 2 / 3 * size,
+        size - _usual(size, middles, nearness > 0.7),
         np.log(peak_votes),
         np.log1p(volume * spacing),
         np.log(peak_votes / (volume + 1)),
@@ -55,6 +65,14 @@ def find_candidates(maps: np.ndarray, spacing: float) -> Candidates:
         np.full(len(middles), spacing),
     ]
     return Candidates(owners, middles, np.column_stack(features))
+
+
+def _usual(values: np.ndarray, middles: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """For each candidate, the median value of the sure ones nearest to it."""
+    if not sure.any():
+        return values
+    _, nearest = KDTree(middles[sure]).query(middles, range(1, min(sure.sum(), 9) + 1))
+    return np.median(values[sure][nearest], axis=1)
 
 
 def judged(maps: np.ndarray, candidates: Candidates, object_filter: ObjectFilter) -> np.ndarray:
@@ -160,11 +178,15 @@ def _give_out(
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
-def _sums(maps: np.ndarray, middles: np.ndarray, owners: np.ndarray) -> np.ndarray:
+def _sums(
+    inputs: np.ndarray, maps: np.ndarray, middles: np.ndarray, owners: np.ndarray
+) -> np.ndarray:
     """Over each candidate's voxels: 1, the chance of being inside, and how far it points amiss.
-    Then its faces: all, those against another candidate, and those on the edge of the block."""
+    Then its faces: all, those against another candidate, and those on the edge of the block.
+    Then over its voxels the light, the noise and the planes' core map; and the light at its free
+    faces."""
     levels, height, width = owners.shape
-    sums = np.zeros((len(middles), 6))
+    sums = np.zeros((len(middles), 10))
     for z, y, x in np.ndindex(levels, height, width):
         owner = owners[z, y, x]
         if not owner or _most_inside(maps, z, y, x) < ZERO:
@@ -175,6 +197,9 @@ def _sums(maps: np.ndarray, middles: np.ndarray, owners: np.ndarray) -> np.ndarr
         sums[i, 0] += 1
         sums[i, 1] += CHANCES[_most_inside(maps, z, y, x)]
         sums[i, 2] += np.sqrt(down**2 + along**2 + across**2)
+        sums[i, 6] += inputs[z, 0, y, x] / 2 + inputs[z, 3, y, x] / 2
+        sums[i, 7] += abs(np.float32(inputs[z, 0, y, x]) - inputs[z, 1, y, x])
+        sums[i, 8] += inputs[z, CORE, y, x]
         for c, b, a in ((-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1)):
             w, v, u = z + c, y + b, x + a
             if not (0 <= w < levels and 0 <= v < height and 0 <= u < width):
@@ -182,6 +207,7 @@ def _sums(maps: np.ndarray, middles: np.ndarray, owners: np.ndarray) -> np.ndarr
                 sums[i, 5] += 1
             elif _most_inside(maps, w, v, u) < ZERO:
                 sums[i, 3] += 1
+                sums[i, 9] += inputs[w, 0, v, u] / 2 + inputs[w, 3, v, u] / 2
             elif owners[w, v, u] != owner:
                 sums[i, 3] += 1
                 sums[i, 4] += 1

@@ -86,11 +86,9 @@ class _TileSearch:
         everywhere = np.ones([side.stop for side in self.window.box], bool)
         _, field = self.window.image(everywhere.view(np.uint8), everywhere, self.settings)
         dark = bool(self.settings.dark_nuclei)
-        maps = volume_maps(
-            volume_inputs(self._pictures(everywhere), field, spacing, model, dark),
-            model.volume.network,
-        )
-        candidates = find_candidates(maps, spacing)
+        inputs = volume_inputs(self._pictures(everywhere), field, spacing, model, dark)
+        maps = volume_maps(inputs, model.volume.network)
+        candidates = find_candidates(inputs, maps, spacing)
         scores = judged(maps, candidates, model.volume.object_filter)
 
         # Levels, and the network's pixels from the plane's corner.
