@@ -6,7 +6,13 @@ from hypothesis.strategies import sampled_from
 from scipy.optimize import linear_sum_assignment
 
 from napari_nucseg import NucsegError, evaluate, read_labels, read_stack
-from napari_nucseg.measure.scores import IOU_THRESHOLDS, agreement_map, compare, scores
+from napari_nucseg.measure.scores import (
+    IOU_THRESHOLDS,
+    agreement_map,
+    compare,
+    nuclear_to_cytoplasmic_ratio,
+    scores,
+)
 
 labels = arrays(np.uint64, (3, 5), elements=sampled_from([0, 0, 1, 2, 7, 2**40]))
 
@@ -58,3 +64,7 @@ def test_a_mask_counts_by_its_parts_and_planes_never_outlined_are_not_pooled():
     assert "ncr" not in table
     with pytest.raises(NucsegError, match="shape"):
         evaluate(ours, mask[0])
+
+
+def test_a_field_that_is_all_nuclei_has_no_ncr():
+    assert np.isnan(nuclear_to_cytoplasmic_ratio(0.1 + 0.2, 0.3))

@@ -117,6 +117,12 @@ def test_fine_and_coarse_steps_of_one_tissue_do_not_differ():
     assert len(compare_groups(exact(alike, np.arange(0, 60, 2)), bin_width=20).by_depth) == 3
 
 
+def test_a_count_is_never_moved_below_zero():
+    planes = exact(dict.fromkeys("ab", (1, 2, 3)), a=(0, 16, 32), b=(5, 21, 37))
+    planes["count"] = np.tile([0, 1, 100], 6)
+    assert compare_groups(planes, "count").subjects_by_depth["count"].min() == 0
+
+
 def test_deeper_stacks_do_not_pass_for_a_higher_ncr():
     alike = dict.fromkeys("ab", (0.8, 0.9, 1, 1.1, 1.2))
     planes = exact(alike, a=(0, 16, 32), b=(0, 16, 32, 48, 64))

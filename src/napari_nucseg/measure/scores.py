@@ -185,6 +185,9 @@ def agreement_map(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def nuclear_to_cytoplasmic_ratio(nuclear_area: float, field_area: float) -> float:
+    # Where the field is all nuclei, rounding leaves a trace of cytoplasm, and an NCR of 1e16.
+    if np.isclose(nuclear_area, field_area, rtol=1e-9, atol=0):
+        return np.nan
     return _ratio(nuclear_area, field_area - nuclear_area)
 
 

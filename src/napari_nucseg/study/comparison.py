@@ -288,16 +288,7 @@ class Comparison:
         values = cells["value"][levels]
         kind = self._kind_of_effect(values.groupby(WHO).mean())
         if self.bins and len(levels) > 1:
-            # Planes that lie deeper in their bin than other stacks' do would pass for another
-            # tissue. They are moved to the bin's depth, along the slope that all stacks share.
-            in_proportion = bool(values.min(axis=None) > 0) and kind == "ratio"
-            shape = statistics.profile(
-                np.log(values.to_numpy()) if in_proportion else values.to_numpy()
-            )
-            offsets = cells["offset"][levels]
-            shift = (offsets - offsets.mean()) * np.gradient(shape, levels)
-            moved = values / np.exp(shift) if in_proportion else values - shift
-            values = moved.where(moved > 0, values) if kind == "ratio" else moved
+            values = _at_bin_depths(values, cells["offset"][levels])
         return kind, values
 
     def _kind_of_effect(self, values: pd.DataFrame) -> str:
@@ -376,6 +367,21 @@ class Comparison:
 
     def _with_axis(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.rename(columns={"level": self.axis or "level"})
+
+
+def _at_bin_depths(values: pd.DataFrame, offsets: pd.DataFrame) -> pd.DataFrame:
+    """Each stack's values, moved to the depths of their bins along the slope that all share.
+
+    Planes that lie deeper in their bin than other stacks' do would else pass for another tissue.
+    """
+    least = values.min(axis=None)
+    scaled = np.log(values) if least > 0 else values
+    slope = np.gradient(statistics.profile(scaled.to_numpy()), values.columns.to_numpy(float))
+    moved = scaled - (offsets - offsets.mean()) * slope
+    if least > 0:
+        return np.exp(moved)
+    # A count or a share stays above zero, and a zero stays zero.
+    return moved.where((moved > 0) & (values > 0), values) if least == 0 else moved
 
 
 def _covered(values: pd.DataFrame) -> np.ndarray:

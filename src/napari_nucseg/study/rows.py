@@ -15,6 +15,8 @@ from .wording import listed
 DEPTHS = ("depth_um", "depth_planes")
 AXES = (*DEPTHS, "subfield", "layer", "region", "time")
 """What groups may be compared along. The first that a table has is the default."""
+NOTHING = "nothing"
+"""As an axis: all the planes of a stack are pooled."""
 WEIGHT = "row_weight"
 USUAL_MEASURES = ("ncr", "area")
 NOT_MEASURES = {
@@ -81,10 +83,12 @@ def choose_axis(table: pd.DataFrame, wanted: str | None) -> str | None:
         known.remove(min(reversed(DEPTHS), key=lambda name: table[name].count()))
     if not wanted:
         return next((name for name in known if name != "time"), None)
+    if wanted.strip().casefold() == NOTHING:
+        return None
     others = (str(name) for name in table if name not in ("group", "subject", "name"))
     if found := columns_named(wanted, dict.fromkeys([*known, *others])):
         return found[0]
-    choices = ", ".join(dict.fromkeys(map(quantity_of, known))) or "nothing"
+    choices = ", ".join(dict.fromkeys([*map(quantity_of, known), NOTHING]))
     raise NucsegError(
         f"The groups cannot be compared by {wanted}. They can be compared by: {choices}."
     )

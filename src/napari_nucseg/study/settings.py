@@ -18,8 +18,8 @@ class StudySettings(Parameters):
     by: str | None = parameter(
         None,
         "By",
-        "What the groups are compared along: depth, time, region or subfield. By default depth, "
-        "or the subfields of the hippocampus.",
+        "What the groups are compared along: depth, time, region, subfield or nothing. By default "
+        "depth, or the subfields of the hippocampus.",
     )
     reference: str | None = parameter(
         None,

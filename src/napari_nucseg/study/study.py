@@ -190,7 +190,7 @@ class Study:
         first = self.counted[0].result
         tables = [self._rows, *(self._rows_of(first, axis) for axis in ("region", "layer"))]
         found = [a for a in rows.AXES if any(a in t and t[a].notna().any() for t in tables)]
-        return list(dict.fromkeys(map(quantity_of, found)))
+        return list(dict.fromkeys([*map(quantity_of, found), rows.NOTHING]))
 
     @cached_property
     def detail_columns(self) -> dict[str, pd.DataFrame]:

@@ -24,6 +24,7 @@ from ...study.comparison import Comparison
 from ...study.design import Edit
 from ...study.output import REPORT, files_in_the_way, write_study
 from ...study.results import NoResults, summarised_table
+from ...study.rows import NOTHING
 from ...study.settings import StudySettings
 from ...study.sheets import SHEET_SUFFIXES
 from ...study.study import Entry, Study
@@ -344,7 +345,7 @@ class StudyWidget(Panel):
             compared = self.comparison
             self.notes.value, self.save_button.enabled = "\n".join(compared.notes), True
             self._offer("measure", {title_of(name): name for name in measures}, compared.measure)
-            self._offer("by", {name: name for name in axes}, quantity_of(compared.axis or ""))
+            self._offer("by", {name: name for name in axes}, quantity_of(compared.axis or NOTHING))
             self._offer(
                 "reference", {name: name for name in sorted(compared.groups)}, compared.groups[0]
             )
