@@ -10,13 +10,14 @@ from collections.abc import Iterable, Sequence
 
 import cv2
 
-from . import confocal, other_labs, review, robustness, speed
+from . import confocal, learning, other_labs, review, robustness, speed
 
 SECTIONS = {
-    "labs": [other_labs.nothing_set, other_labs.left_out, other_labs.user_training],
+    "labs": [other_labs.nothing_set, other_labs.left_out],
     "confocal": confocal.TABLES,
     "robustness": robustness.TABLES,
     "review": review.TABLES,
+    "learning": learning.TABLES,
     "stages": [other_labs.stages],
     "speed": [speed.speed, speed.first_plane],
     "mosaic": [speed.mosaic],

@@ -1,10 +1,8 @@
 """Accuracy with nothing set, on the test images of other labs' sets."""
 
-import time
-
 import numpy as np
 
-from napari_nucseg import load_model, measure_nuclei, train_nuclei
+from napari_nucseg import load_model, measure_nuclei
 from napari_nucseg.measure.scores import compare, scores
 from napari_nucseg.nuclei.pipeline import segment_plane
 from napari_nucseg.nuclei.steps.intensity import grey_of
@@ -77,25 +75,6 @@ def stages() -> Table:
     }
     for name, method in methods.items():
         yield name, *(score(method, frames, confocal=False)["f1"] for frames in groups)
-
-
-def user_training() -> Table:
-    """Training by users: F1 on the planes held out."""
-    yield "Images", "Before", "After", "Seconds", "Held out"
-    for name in ("tissue_dapi", "gbm40"):
-        frames, start = set_frames(name, "test")[:5], time.perf_counter()
-        result = train_nuclei(
-            [frame.image for frame in frames],
-            [frame.labels for frame in frames],
-            channel_axis=_channel_axis(frames[0]),
-        )
-        yield (
-            name,
-            result.before,
-            result.after,
-            f"{time.perf_counter() - start:.1f}",
-            result.held_out,
-        )
 
 
 def _by_the_paper(frame: Frame) -> np.ndarray:

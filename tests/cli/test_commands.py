@@ -24,7 +24,7 @@ from napari_nucseg.labels.analysis import Analysis, State
 from napari_nucseg.nuclei import training
 from napari_nucseg.nuclei.method import NucleiMethod
 from napari_nucseg.nuclei.model import shipped_model
-from napari_nucseg.nuclei.simulate import simulate_stack
+from napari_nucseg.nuclei.simulate import image_model, simulate_stack
 
 
 @pytest.fixture(autouse=True)
@@ -108,6 +108,31 @@ def test_train_then_use_and_evaluate_on_folders(tmp_path):
     scores = pd.read_csv("scores.csv")
     assert scores["plane"].tolist() == ["0", "1", "2", "all"]
     assert scores["object_sensitivity"].min() > 0.7
+
+
+def test_train_on_saved_analyses():
+    image, _ = image_model(2.6, size=300, count=60)
+    method = NucleiMethod(Image(image), NucleiSettings(method="paper"))
+    for name, columns in (("left", np.s_[:150]), ("right", np.s_[150:])):
+        analysis = Analysis(State(method))
+        analysis.store.keep(0, np.unique(analysis.store.labels(0)[:, columns])[1:6].tolist())
+        save_analysis(analysis, f"{name}.nucseg")
+    said = nucseg("train left.nucseg right.nucseg --out mine.npz")
+    assert (
+        "corrections and answers in 2 planes" in said and load_model("mine.npz").method == "paper"
+    )
+    assert "own settings" in nucseg("train left.nucseg --out b.npz --threshold 0.4", status=1)
+    assert "in pairs" in nucseg("train left.nucseg a.tif --out b.npz", status=1)
+
+
+def test_the_summary_ranks_the_stacks_that_need_a_look():
+    for name, contrast in (("plain", 2.6), ("faint", 1.3)):
+        iio.imwrite(f"{name}.png", image_model(contrast, size=256, count=50)[0])
+    nucseg("nuclei plain.png faint.png --out out --pixel-size 0.75")
+    ranked = pd.read_csv("out/summary_to_review.csv")
+    assert ranked["name"].tolist() == ["faint", "plain"]
+    scores = pd.read_csv("out/faint/nuclei.csv")["ann_score"]
+    assert ranked["likely_false_share"][0] == pytest.approx(1 - scores.mean(), rel=0.01)
 
 
 def test_evaluate_cell_layers():

@@ -10,10 +10,10 @@ from napari_nucseg.nuclei.pipeline import segment_plane
 from napari_nucseg.nuclei.settings import NucleiSettings
 from napari_nucseg.nuclei.steps.ann import ObjectFilter
 from napari_nucseg.nuclei.steps.features import FEATURES
-from napari_nucseg.nuclei.training import candidate_table
 
 from .data import Frame
 from .library import Library
+from .oracle import labelled_candidates
 from .outlines import Outlines
 from .scene import Scene
 
@@ -27,14 +27,14 @@ def complete(network: bytes, task: Outlines, library: Library, frames: list[Fram
     # The filter is fitted to outlines of the width that it will see, and that width depends on it.
     for count in (FILTER_SCENES // 4, FILTER_SCENES)[not frames :]:
         views = (task.view(library, 160) for _ in range(count))
-        examples = np.concatenate([_candidates(view, model) for view in views])
-        ann = ObjectFilter.fit(examples["features"], examples["is_nucleus"], penalty=1, seed=0)
+        examples = zip(*(_candidates(view, model) for view in views), strict=True)
+        ann = ObjectFilter.fit(*map(np.concatenate, examples), penalty=1, seed=0)
         model = dataclasses.replace(model, object_filter=ann)
         model = _calibrated(model, frames) if frames else model
     return model
 
 
-def _candidates(view: Scene, model: NucleiModel) -> np.ndarray:
+def _candidates(view: Scene, model: NucleiModel) -> tuple[np.ndarray, np.ndarray]:
     settings = NucleiSettings(
         nucleus_size=model.diameter,
         dark_nuclei=view.dark,
@@ -43,7 +43,9 @@ def _candidates(view: Scene, model: NucleiModel) -> np.ndarray:
         full_scale=255,
     )
     # What lies beyond the scene is mirror-smooth, and candidates there are left out.
-    return candidate_table(segment_plane(view.picture, settings, model), view.nuclei, view.field)
+    return labelled_candidates(
+        segment_plane(view.picture, settings, model), view.nuclei, view.field
+    )
 
 
 def _calibrated(model: NucleiModel, frames: Sequence[Frame]) -> NucleiModel:

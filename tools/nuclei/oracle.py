@@ -1,4 +1,4 @@
-"""Reference labels standing in for the user of the guided review."""
+"""Reference labels standing in for a user: they judge candidates, and answer the review."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,35 @@ import numpy as np
 
 from napari_nucseg import Image, NucleiModel, NucleiSettings
 from napari_nucseg.labels.store import LabelStore
+from napari_nucseg.measure.shapes import run_shapes
+from napari_nucseg.nuclei.learning.learner import is_nucleus
+from napari_nucseg.nuclei.learning.views import best_matches
 from napari_nucseg.nuclei.method import NucleiMethod
+from napari_nucseg.nuclei.pipeline import Segmentation
 from napari_nucseg.nuclei.review.outline import RESIZE_STEP, Outline
 from napari_nucseg.nuclei.review.questions import Question
 
 
+def image_of(picture: np.ndarray) -> Image:
+    return Image.from_array(picture, channel_axis=-1 if picture.ndim == 3 else None)
+
+
 def store_of(picture: np.ndarray, model: NucleiModel | None) -> LabelStore[NucleiMethod]:
     """Of one plane, with nothing set."""
-    image = Image.from_array(picture, channel_axis=-1 if picture.ndim == 3 else None)
-    return LabelStore(NucleiMethod(image, NucleiSettings(), model))
+    return LabelStore(NucleiMethod(image_of(picture), NucleiSettings(), model))
+
+
+def labelled_candidates(
+    found: Segmentation, labels: np.ndarray, field: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The features of the candidates whose centres are in the field, and which are nuclei."""
+    features = found.search.features
+    shapes = run_shapes(found.search.runs, len(features))
+    present = shapes.area > 0
+    if field is not None:
+        present &= field[*np.rint(np.nan_to_num(shapes.centroid)).astype(int).T]
+    _, iou = best_matches(found.candidates, len(features), labels)
+    return features[present], is_nucleus(iou[present], found.model)
 
 
 class Oracle:

@@ -3,16 +3,16 @@
 import dataclasses
 
 import cv2
-import numba
 import numpy as np
 import torch
 from torch.nn import functional
 
+from napari_nucseg.nuclei.learning.targets import FINE, target_maps
 from napari_nucseg.nuclei.settings import WORKING_DIAMETER
 from napari_nucseg.nuclei.steps.network_inputs import network_inputs
 
 from .library import Library
-from .scene import FINE, Scene, spread
+from .scene import Scene, spread
 
 OBSERVERS = (0.7, 0.15, 0.15)
 """The gold standard leads; the other two soften it where people disagree."""
@@ -63,30 +63,10 @@ def _targets(view: Scene) -> np.ndarray:
 
 
 def _opinion(labels: np.ndarray) -> np.ndarray:
-    square = np.ones((3, 3), np.uint8)
-    inner = (cv2.erode(labels, square) == cv2.dilate(labels, square)) & (labels > 0)
-    depth = cv2.distanceTransform(inner.view(np.uint8), cv2.DIST_L2, 5).clip(0, 200)
-    side = len(labels) // FINE
-    core, inside = (
-        cv2.resize(array, (side, side), interpolation=cv2.INTER_AREA)
-        for array in (_core(labels, depth), (labels > 0).astype(np.float32))
-    )
+    core, inside = target_maps(labels)
     coarse = labels[::FINE, ::FINE]
     near = cv2.distanceTransform((coarse == 0).view(np.uint8), cv2.DIST_L2, 3) < 5
     # Where two nuclei meet, the core map alone keeps them apart.
     wide = np.ones((5, 5), np.uint8)
     seam = cv2.dilate(coarse, wide) > cv2.erode(coarse - np.uint16(1), wide).astype(int) + 1
     return np.array([core, inside, 1 + 1.5 * seam, np.where(near, 1, 0.08)], np.float32)
-
-
-@numba.njit(cache=True)
-def _core(labels: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """Rises from 0 to 1 between a fifth and three fifths of each nucleus's greatest depth."""
-    deepest = np.full(labels.max() + 1, 0.5, np.float32)
-    core = np.zeros(labels.shape, np.float32)
-    for i in np.ndindex(labels.shape):
-        deepest[labels[i]] = max(deepest[labels[i]], depth[i] + 0.5)
-    for i in np.ndindex(labels.shape):
-        if labels[i]:
-            core[i] = min(max(((depth[i] + 0.5) / deepest[labels[i]] - 0.2) / 0.4, 0), 1)
-    return core

@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 
 from napari_nucseg.measure.shapes import object_shapes
+from napari_nucseg.nuclei.learning.targets import FINE
 
 Rng = np.random.Generator
-FINE = 2
-"""A view's labels have this many pixels to one of its picture, for outlines between pixels."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

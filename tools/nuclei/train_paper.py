@@ -11,23 +11,19 @@ from napari_nucseg.nuclei.pipeline import segment_plane
 from napari_nucseg.nuclei.settings import NucleiSettings
 from napari_nucseg.nuclei.steps.ann import ObjectFilter
 from napari_nucseg.nuclei.steps.features import FEATURES
-from napari_nucseg.nuclei.training import candidate_table
 
 from .data import WEIGHTS, rcm_frames
+from .oracle import labelled_candidates
 
 
 def main() -> None:
     untrained = NucleiModel("paper", ObjectFilter.undecided(len(FEATURES["paper"])))
-    examples = np.concatenate(
-        [
-            candidate_table(
-                segment_plane(frame.image, NucleiSettings(method="paper"), untrained),
-                frame.labels,
-            )
-            for frame in rcm_frames("train")
-        ]
-    )
-    features, classes = examples["features"], examples["is_nucleus"]
+    settings = NucleiSettings(method="paper")
+    examples = [
+        labelled_candidates(segment_plane(frame.image, settings, untrained), frame.labels)
+        for frame in rcm_frames("train")
+    ]
+    features, classes = map(np.concatenate, zip(*examples, strict=True))
     order = np.random.default_rng(0).permutation(len(classes))
     train, stop, test = np.split(order, [int(0.7 * len(order)), int(0.85 * len(order))])
     ann = ObjectFilter.fit(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -19,15 +20,18 @@ from .inference import complete
 from .learning.effect import effect
 from .learning.examples import DECIDED, LabelledPlane, best_examples, corrected_planes
 from .learning.learner import Learner, Trial, holds_out_planes, is_nucleus
+from .learning.solids import learn_filter, verdicts
 from .method import NucleiMethod
 from .model import NucleiModel, check_model, model_for
 from .pipeline import checked_labels
 from .segment import as_image
 from .settings import NucleiSettings
 from .steps.intensity import checked_plane
+from .volume.method import VolumeMethod
 
 FEWEST_NUCLEI = 10
 FEWEST_CORRECTIONS = 6
+NO_HELP = "No change helped on the labels held out, so the model is as it was."
 
 Planes = Image | Array | Sequence[Image | Array]
 Analyses = Analysis[NucleiMethod] | Sequence[Analysis[NucleiMethod]]
@@ -137,8 +141,25 @@ def train_on_corrections(
         if len(models) > 1:
             raise NucsegError("The analyses use different models. Say which one to start from.")
         (model,) = models.values()
+    check_model(stores[0].method.settings, model)
+    in_3d = [isinstance(s.method, VolumeMethod) and s.method.by_network for s in stores]
+    if all(in_3d):
+        return _train_in_3d(cast("Sequence[LabelStore[VolumeMethod]]", stores), model, progress)
+    if any(in_3d):
+        raise NucsegError("Nuclei in 3-D are found by another network. Train on them apart.")
     planes = (plane for store in stores for plane in corrected_planes(store, progress))
     return train_on_planes(planes, model, seed, progress)
+
+
+def _train_in_3d(
+    stores: Sequence[LabelStore[VolumeMethod]], model: NucleiModel, progress: Progress
+) -> Training[NucleiModel]:
+    given = verdicts(stores, progress)
+    _check_count(count := int(given.decided.sum()), FEWEST_CORRECTIONS)
+    new, before, after = learn_filter(given, model, stores[0].method.settings.threshold)
+    held_out = f"{count} corrections and answers in 3-D, held out a third at a time"
+    learned = "Learned: which candidates to keep in 3-D." if new else NO_HELP
+    return Training(new or model, before.f1, after.f1, held_out, learned, unchanged=not new)
 
 
 def train_on_planes(
@@ -150,11 +171,7 @@ def train_on_planes(
     examples = best_examples(planes, model)
     partial = any(example.partial for example in examples)
     count = sum(len(example.places) for example in examples)
-    if not examples or count < (FEWEST_CORRECTIONS if partial else FEWEST_NUCLEI):
-        raise NucsegError(
-            f"Too few labels: training needs at least {FEWEST_NUCLEI} nuclei on finished planes, "
-            f"or {FEWEST_CORRECTIONS} corrections or answers, and has {count}."
-        )
+    _check_count(count, FEWEST_CORRECTIONS if partial else FEWEST_NUCLEI)
     votes: Counter[NucleiModel] = Counter()
     for example in examples:
         votes[model_for(example.settings, model)] += len(example.places)
@@ -208,6 +225,14 @@ def _planes(stacks: Planes) -> list[Array]:
     ]
 
 
+def _check_count(count: int, fewest: int) -> None:
+    if count < fewest:
+        raise NucsegError(
+            f"Too few labels: training needs at least {FEWEST_NUCLEI} nuclei on finished planes, "
+            f"or {FEWEST_CORRECTIONS} corrections or answers, and has {count}."
+        )
+
+
 def _check_classes(learner: Learner) -> None:
     iou = np.concatenate([s.first.iou[s.first.status == DECIDED] for s in learner.subjects])
     if not is_nucleus(iou, learner.model).any():
@@ -226,7 +251,7 @@ def _in_words(kept: Mapping[str, Trial | None]) -> str:
     learned = [name + " (shrunk)" * trial.shrunk for name, trial in kept.items() if trial]
     dropped = [name for name, trial in kept.items() if not trial]
     if not learned:
-        return "No change helped on the labels held out, so the model is as it was."
+        return NO_HELP
     text = f"Learned: {'; '.join(learned)}."
     return text + f" Dropped, as no help on the labels held out: {'; '.join(dropped)}." * bool(
         dropped

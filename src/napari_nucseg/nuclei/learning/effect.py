@@ -19,7 +19,7 @@ def effect(store: LabelStore[NucleiMethod], model: NucleiModel, progress: Progre
     new = LabelStore(store.method.with_model(model), store.corrections)
     free = [z for z in range(store.planes) if not store.reviewed(z)]
     step = -(-len(free) * store.shape[-2] * store.shape[-1] // MOST_PIXELS)
-    planes = free if getattr(store.method, "linked", False) else free[:: max(step, 1)]
+    planes = free if store.linked else free[:: max(step, 1)]
     ids: list[set[int]] = [set() for _ in range(5)]
     for done, z in enumerate(planes):
         progress(done, len(planes))

@@ -43,7 +43,7 @@ class Example:
     def working_pixels(self) -> float:
         return self.labels.size * math.prod(self.settings.zoom)
 
-    @property
+    @functools.cached_property
     def partial(self) -> bool:
         """Whether it is of a plane that the user has not finished."""
         return bool((self.status == UNTOUCHED).any())

@@ -1,8 +1,8 @@
 """Whether a change to a model is a gain, going by labels that the change did not learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy.special import expit
@@ -15,6 +15,8 @@ LEAST_GAIN = 0.25
 """In errors."""
 NEVER_A_CANDIDATE = 0.02
 """The chance that there is a nucleus where the model had no candidate."""
+MISSED = 1.5
+"""Missed nuclei for each that is among the rejected candidates."""
 PRIOR_ANSWERS = 2
 """How many answers the old model's doubt counts as, in judging changes to what is untouched."""
 
@@ -27,7 +29,7 @@ class Bar(NamedTuple):
 
 
 # A few images say little about the next. A mild change seldom harms there, and a strong one often.
-MILD, FIRM, STRONG = Bar(0), Bar(1.1), Bar(1.1, 0.12)
+MILD, FIRM, STRONG = Bar(0, 0.01), Bar(1.1), Bar(1.1, 0.12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,8 @@ class Outcome:
     unseen_gain: float
     """The errors that it probably mends, less those that it makes, where the user said nothing."""
     mirrorings: int
+    partial: bool
+    """Whether any label is of a plane that the user has not finished."""
 
     @classmethod
     def of(
@@ -63,7 +67,7 @@ class Outcome:
             )
             iou = np.zeros(len(wanted) + 1)
             np.maximum.at(iou, candidates.nucleus[judged], candidates.iou[judged])
-            credits.append(_credit(iou[1:][wanted]))
+            credits.append(_credit(iou[1:][wanted], subject.example.partial))
             folds.append(subject.nucleus_fold[wanted])
             false += np.bincount(candidates.fold[judged], minlength=FOLDS)
             matches += np.count_nonzero(iou[1:][wanted] >= 0.5)
@@ -71,16 +75,28 @@ class Outcome:
             flips.append(_flips(subject, candidates, kept))
         credit, fold = np.concatenate(credits), np.concatenate(folds)
         false -= np.bincount(fold, credit, FOLDS)
-        unseen = sum(_unseen_gain(*each) for each in np.sum(flips, axis=0) / mirrorings)
-        return cls(credit, fold, false, 2 * matches / max(objects, 1), unseen, mirrorings)
+        unseen = sum(unseen_gain(*each) for each in np.sum(flips, axis=0) / mirrorings)
+        partial = any(subject.example.partial for subject in subjects)
+        return cls(credit, fold, false, 2 * matches / max(objects, 1), unseen, mirrorings, partial)
+
+    @property
+    def _price(self) -> float:
+        """Of keeping one more object, where a match earns 2. F1 rises if that exceeds F1 itself.
+
+        Of corrections alone, F1 says nothing, and errors are counted.
+        """
+        credit = self.credit.sum()
+        soft_f1 = 2 * credit / max(len(self.credit) + credit + self.false.sum(), 1)
+        return 1.0 if self.partial else max(float(soft_f1), 0.6)
 
     def beats(self, other: "Outcome", bar: Bar) -> bool:
         found, false = self.credit - other.credit, self.false - other.false
-        by_fold = (np.bincount(self.folds, found, FOLDS) - false) / self.mirrorings
-        # One image that gains much must not outvote another that loses.
-        gain = by_fold.sum() + by_fold.clip(None, 0).sum()
-        # The user's word is needed for a gain: a guess may only count against it.
-        gain += min(self.unseen_gain, 0) - min(other.unseen_gain, 0)
+        credit = np.bincount(self.folds, found, FOLDS)
+        by_fold = (2 * credit - other._price * (credit + false)) / self.mirrorings
+        # For all but a mild change, one image that gains much must not outvote one that loses.
+        gain = by_fold.sum() + min(bar.sureness, 1) * by_fold.clip(None, 0).sum()
+        # What is guessed of the untouched may undo a gain on the labels or add to it, but is none.
+        gain += min(self.unseen_gain - other.unseen_gain, 2 * max(gain, 0))
         # An object that is no nucleus comes or goes about as often as one that is.
         spread = np.sqrt((2 * found @ found + np.abs(false).sum()) / self.mirrorings)
         errors = ((1 - other.credit).sum() + other.false.sum()) / self.mirrorings
@@ -88,13 +104,38 @@ class Outcome:
         return bool(gain > needed and self.f1 >= other.f1 - 0.001)
 
 
-def _credit(iou: np.ndarray) -> np.ndarray:
-    """Mostly for a match, with no step that a pixel could tip; the rest for a close outline."""
-    return 0.7 * expit((iou - 0.5) / 0.03) + 0.3 * ((iou - 0.5) / 0.35).clip(0, 1)
+class Tried(Protocol):
+    @property
+    def outcome(self) -> Outcome: ...
+
+    @property
+    def bar(self) -> Bar: ...
+
+
+T = TypeVar("T", bound=Tried)
+
+
+def best_of(trials: Iterable[T], present: Outcome) -> T | None:
+    """Mildest first. Each must clear its bar over the `present`, and beat the best before it."""
+    best = None
+    for trial in trials:
+        better = best is None or trial.outcome.beats(best.outcome, Bar(trial.bar.sureness / 2))
+        if better and trial.outcome.beats(present, trial.bar):
+            best = trial
+    return best
+
+
+def _credit(iou: np.ndarray, rough: bool) -> np.ndarray:
+    """Mostly for a match, with no step that a pixel could tip; the rest for a close outline.
+
+    A correction may be a `rough` stroke, which says above all that a nucleus is there.
+    """
+    credit = 0.7 * expit((iou - 0.5) / 0.03) + 0.3 * ((iou - 0.5) / 0.35).clip(0, 1)
+    return 0.6 * credit + 0.4 * expit((iou - SAME) / 0.03) if rough else credit
 
 
 def _flips(subject: Subject, now: Candidates, kept: np.ndarray) -> np.ndarray:
-    """For the objects that appear, and for those that vanish: the arguments of `_unseen_gain`."""
+    """For the objects that appear, and for those that vanish: the arguments of `unseen_gain`."""
     first, scores = subject.first, subject.first_scores
     was_kept = np.append(False, scores >= subject.example.settings.threshold)
     appear = kept & ~was_kept[now.former]
@@ -104,7 +145,7 @@ def _flips(subject: Subject, now: Candidates, kept: np.ndarray) -> np.ndarray:
     false = was_kept[1:] & (first.status == DECIDED) & (first.iou < SAME)
     rows = []
     for flipped, status, right, doubt, picked, all_doubt in (
-        (appear, now.status, now.iou >= SAME, chances[now.former], missed, scores[unkept]),
+        (appear, now.status, now.iou >= SAME, chances[now.former], missed, MISSED * scores[unkept]),
         (vanish, first.status, first.iou < SAME, 1 - scores, false, 1 - scores[~unkept]),
     ):
         decided, untouched = flipped & (status == DECIDED), flipped & (status == UNTOUCHED)
@@ -121,7 +162,7 @@ def _missed(subject: Subject) -> np.ndarray:
     return missed
 
 
-def _unseen_gain(
+def unseen_gain(
     right: float, wrong: float, untouched: float, doubt: float, picked: float, all_doubt: float
 ) -> float:
     """The errors mended less those made, among the flips of one direction that are `untouched`.

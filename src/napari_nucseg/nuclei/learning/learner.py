@@ -10,11 +10,11 @@ import numpy as np
 
 from ...progress import Progress
 from ..model import DIAMETERS, NucleiModel
-from ..steps.adapter import Adapter
+from ..steps.adapter import Adapter, narrow
 from ..steps.ann import ObjectFilter
 from ..steps.stimulus import Maps
 from .examples import DECIDED, UNTOUCHED, Example
-from .judging import FIRM, FOLDS, MILD, STRONG, Bar, Outcome
+from .judging import FIRM, FOLDS, MILD, STRONG, Bar, Outcome, best_of
 from .views import Candidates, Strips, Subject, View
 
 MIRRORINGS = ((), (0, 1), (0,), (1,))
@@ -22,12 +22,12 @@ PIXELS_FOR_MIRRORS = 2_000_000
 """Few working pixels are seen mirrored too, up to this many in all."""
 CELLS = 45_000
 """To which each adapter is fitted."""
-SIZES = {1.25: FIRM, 0.8: FIRM}
+SIZES = {1.25: Bar(0.6), 0.8: STRONG}
 WIDTHS = {0.7: FIRM, 1.4: FIRM, 0.35: STRONG, 2.8: STRONG}
 """The factors tried on the model's `diameter` and `outline_odds`, and the bar for each."""
-STRENGTHS = {0.3: MILD, 0.55: Bar(0.3), 1.0: STRONG}
-"""The shares of an adapter's correction that are tried."""
-FREEDOMS = {0.003: MILD, 0.03: STRONG, 0.5: STRONG}
+NARROW, WIDE = {0.5: MILD, 1.0: Bar(1.5)}, {0.55: Bar(1.5), 1.0: STRONG}
+"""The shares of its correction that are tried, for a `narrow` adapter and for a wide one."""
+FREEDOMS = {0.003: MILD, 0.012: Bar(0.5), 0.05: STRONG, 0.5: STRONG}
 """See `ObjectFilter.tilted`."""
 HOLDS = (1.0, 0.04)
 """How firmly what is untouched is held to what the old model made of it, against a label's 1."""
@@ -54,7 +54,7 @@ class Learner:
         self._holds = HOLDS if any(example.partial for example in examples) else HOLDS[:1]
         self._steps, self._progress = itertools.count(), progress
         self._trials = (
-            len(SIZES) + len(WIDTHS) + len(self._holds) * (len(STRENGTHS) + len(FREEDOMS))
+            len(SIZES) + len(WIDTHS) + len(self._holds) * (len(NARROW) + len(WIDE) + len(FREEDOMS))
         )
         pixels = sum(example.working_pixels for example in examples) * model.magnification**2
         self._mirrorings = int(np.clip(PIXELS_FOR_MIRRORS // pixels, 1, len(MIRRORINGS)))
@@ -79,12 +79,7 @@ class Learner:
         return kept
 
     def _adopt(self, trials: Iterable[Trial]) -> Trial | None:
-        """Each must beat the best before it."""
-        best = None
-        for trial in trials:
-            if trial.outcome.beats(best.outcome if best else self.outcome, trial.bar):
-                best = trial
-        if best:
+        if best := best_of(trials, self.outcome):
             self.model, self.outcome, self._found = best.model(), best.outcome, best.found
         return best
 
@@ -103,21 +98,25 @@ class Learner:
 
     def _adapters(self, views: Sequence[View]) -> Iterator[Trial]:
         model, lessons = self.model, [view.lesson() for view in views]
+        few = narrow(views[0].layers)
         for hold in self._holds:
             features, present, change, folds = _sample(views, lessons, hold, self._seed)
             if len(np.unique(folds)) < FOLDS:
                 return
-            adapters = [
-                Adapter.fit(features[folds != fold], change[folds != fold], self._seed)
-                for fold in range(FOLDS)
-            ]
-            changes = [_held_out_change(view, adapters) for view in views]
-            for strength, bar in STRENGTHS.items():
-                maps = [view.maps(strength * c) for view, c in zip(views, changes, strict=True)]
-                wanted = present + strength * change
-                fit = functools.partial(_with_adapter, model, features, wanted, self._seed)
-                trial = self._plain(model, self._candidates(model, maps), bar)
-                yield dataclasses.replace(trial, model=fit, shrunk=strength < 1, maps=maps)
+            kinds = (few, NARROW), (features.shape[1], WIDE)
+            # A narrow one could not take over from the present adapter, if that is wide.
+            wide = model.adapter is not None and model.adapter.hidden_weights[few:].any()
+            for reads, strengths in kinds:
+                fit = functools.partial(Adapter.fit, reads=reads, seed=self._seed)
+                adapters = [fit(features[folds != k], change[folds != k]) for k in range(FOLDS)]
+                changes = [_held_out_change(view, adapters) for view in views]
+                whole = functools.partial(fit, reads=features.shape[1] if wide else reads)
+                for strength, bar in strengths.items():
+                    maps = [view.maps(strength * c) for view, c in zip(views, changes, strict=True)]
+                    wanted = present + strength * change
+                    final = functools.partial(_with_adapter, model, whole, features, wanted)
+                    trial = self._plain(model, self._candidates(model, maps), bar)
+                    yield dataclasses.replace(trial, model=final, shrunk=strength < 1, maps=maps)
 
     def _filters(self) -> Iterator[Trial]:
         model, found = self.model, self._found
@@ -137,7 +136,7 @@ class Learner:
                 scores[folds == fold] = fit(weights * (folds != fold))(features[folds == fold])
             final = functools.partial(_with_filter, model, fit, weights)
             outcome = self._judge(found, np.split(scores, ends))
-            yield Trial(outcome, found, final, bar, shrunk=bar is MILD)
+            yield Trial(outcome, found, final, bar, shrunk=bar is not STRONG)
 
     def _candidates(self, model: NucleiModel, maps: Sequence[Maps]) -> list[Candidates]:
         return [s.candidates(model, own) for s, own in zip(self.subjects, maps, strict=True)]
@@ -191,9 +190,9 @@ def _held_out_change(view: View, adapters: Sequence[Adapter]) -> np.ndarray:
 
 
 def _with_adapter(
-    model: NucleiModel, features: np.ndarray, changes: np.ndarray, seed: int
+    model: NucleiModel, fit: Callable[..., Adapter], features: np.ndarray, changes: np.ndarray
 ) -> NucleiModel:
-    return dataclasses.replace(model, adapter=Adapter.fit(features, changes, seed))
+    return dataclasses.replace(model, adapter=fit(features, changes))
 
 
 def _with_filter(

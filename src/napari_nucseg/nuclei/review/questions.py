@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...labels.method import PlaneLabels
+from ...labels.runs import Runs
 from ..method import NucleiMethod
 from .opinions import opinions
 from .outline import Outline
@@ -49,9 +50,13 @@ class Question:
 
 
 def plane_questions(method: NucleiMethod, z: int, found: PlaneLabels) -> list[Question]:
-    """The questions about what the method has `found` on plane `z`. No two are of one nucleus."""
-    shape, field = found.field.shape, max(int(found.field.lengths[found.field.values].sum()), 1)
-    rivals, asked, questions = plane_rivals(method, z, found), set[int](), []
+    """The questions about what the method has `found` on plane `z`."""
+    return questions_among(plane_rivals(method, z, found), z, found.field)
+
+
+def questions_among(rivals: Rivals, z: int, field: Runs) -> list[Question]:
+    """No two are of one shown nucleus: the more doubtful stands."""
+    shape, tissue, asked, questions = field.shape, field_area(field), set[int](), []
     for doubt, kind, yes, no in sorted(_options(rivals), key=lambda option: -option[0]):
         shown = [outline for outline in (*yes, *no) if rivals.source[outline] == SHOWN]
         if asked.isdisjoint(shown):
@@ -61,7 +66,7 @@ def plane_questions(method: NucleiMethod, z: int, found: PlaneLabels) -> list[Qu
                 for side in (yes, no)
             ]
             areas = [sum(outline.area(z) for outline in side) for side in sides]
-            effect = abs(areas[0] - areas[1]) / field
+            effect = abs(areas[0] - areas[1]) / tissue
             questions.append(Question(kind, z, *sides, yes[0] in shown, doubt, effect))
     return questions
 
@@ -76,6 +81,10 @@ def pair_evidence(rivals: Rivals, whole: int, parts: Sequence[int]) -> tuple[Kin
     """1, the logits of the less and of the more likely part, and that of the whole."""
     evidence = np.array([1, *np.sort(rivals.logit[list(parts)]), rivals.logit[whole]])
     return "split" if rivals.source[whole] == SHOWN else "merge", evidence
+
+
+def field_area(field: Runs) -> int:
+    return max(int(field.lengths[field.values].sum()), 1)
 
 
 def _options(rivals: Rivals) -> Iterator[tuple[float, Kind, Sequence[int], Sequence[int]]]:

@@ -1,17 +1,28 @@
 """A stack's questions in order. Answers are corrections, so the store alone says which are open."""
 
+import functools
+import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import cast
 
 import numpy as np
 
+from ...errors import UnreadablePlane
 from ...labels.corrections import Corrections
 from ...labels.runs import Runs
 from ...labels.store import LabelStore
 from ...progress import Progress, unwatched
 from ..method import NucleiMethod
+from ..quick_edits import add_sections, delete
+from ..volume.method import VolumeMethod
 from .outline import Outline
 from .questions import Question, plane_questions
+from .solids import solid_questions
 
+LARGEST_SIDE_BY_SIDE = 2100**2
+"""Planes of more pixels are taken one at a time, to bound the memory."""
 DECIDED_SHARE = 0.25
 """A question is closed once the user has decided this much of one of its outlines."""
 TRUSTED_ERRORS = 8
@@ -22,11 +33,33 @@ def stack_questions(
     store: LabelStore[NucleiMethod], progress: Progress = unwatched
 ) -> list[Question]:
     """Most doubtful first; among equals, to a hundredth, what changes the NCR most."""
-    questions = []
-    for z in range(store.planes):
-        progress(z, store.planes)
-        questions += plane_questions(store.method, z, store.found(z))
+    if isinstance(store.method, VolumeMethod):
+        questions = solid_questions(cast("LabelStore[VolumeMethod]", store), progress)
+    else:
+        questions = _planes_questions(store, progress)
     return sorted(questions, key=lambda q: (-round(q.doubt, 2), -q.ncr_effect))
+
+
+def _planes_questions(store: LabelStore[NucleiMethod], progress: Progress) -> list[Question]:
+    questions = []
+    small = math.prod(store.shape[-2:]) <= LARGEST_SIDE_BY_SIDE
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4) if small else 1, "nucseg-review")
+    try:
+        progress(0, store.planes)
+        planes = range(store.planes)
+        for z, own in enumerate(pool.map(functools.partial(_questions_on, store), planes)):
+            progress(z + 1, store.planes)
+            questions += own
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return questions
+
+
+def _questions_on(store: LabelStore[NucleiMethod], z: int) -> list[Question]:
+    try:
+        return plane_questions(store.method, z, store.found(z))
+    except UnreadablePlane:  # It is reported where it is shown, and must not stop the others.
+        return []
 
 
 class Review:
@@ -125,25 +158,17 @@ class _Places:
 
 
 def _answer(store: LabelStore[NucleiMethod], question: Question, chosen: Sequence[Outline]) -> None:
-    for outline in question.shown:
-        for z in outline.runs:
-            rows, columns = outline.pixels(z)
-            under = store.labels(z, (rows, columns))
-            # Its rim may have gone to a neighbour that the user drew.
-            labels, counts = np.unique(under, return_counts=True)
-            own = under == (label := labels[counts.argmax()])
-            if outline in chosen:
-                store.keep(z, [label])
-            else:
-                store.write(z, (rows[own], columns[own]), 0)
+    z = question.plane
+    # By the centre, since the rim may have gone to a neighbour that the user drew.
+    shown = {outline: int(store.labels(z, outline.centre(z))) for outline in question.shown}
+    for outline, label in shown.items():
+        if label and outline in chosen:
+            store.keep(z, [label])
+        elif label:
+            delete(store, z, outline.centre(z))
     for outline in chosen:
-        if outline not in question.shown:
-            label = store.new_id(question.plane)
-            for z in outline.runs:
-                rows, columns = outline.pixels(z)
-                free = store.labels(z, (rows, columns)) == 0
-                store.write(z, (rows[free], columns[free]), label)
-            store.commit()
-    if not (chosen or question.shown):
-        for z in question.yes[0].runs:
-            store.keep_empty(z, question.yes[0].pixels(z))
+        if not shown.get(outline):
+            add_sections(store, {at: outline.pixels(at) for at in outline.runs})
+    if not (chosen or any(shown.values())):
+        for at in question.yes[0].runs:
+            store.keep_empty(at, question.yes[0].pixels(at))

@@ -1,14 +1,14 @@
 """The questions of the guided review, as a table."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...errors import NucsegError
 from ...image.image import Array, Image
-from ...jobs import Value
 from ...labels.analysis import Analysis
 from ...labels.store import LabelStore
+from ...measure.settings import DepthSettings
 from ..calibration import settings_for
 from ..method import NucleiMethod
 from ..model import NucleiModel
@@ -24,7 +24,7 @@ def doubtful_nuclei(
     *,
     model: NucleiModel | None = None,
     channel_axis: int | None = None,
-    **settings: Value,
+    **settings: Any,
 ) -> "pd.DataFrame":
     """List the places at which `segment_nuclei` is likeliest to be wrong, as the review asks them.
 
@@ -71,7 +71,9 @@ def doubtful_nuclei(
         store = image.store.snapshot()
     else:
         image = as_image(image, channel_axis)
-        store = LabelStore(NucleiMethod(image, settings_for(image, **settings), model))
+        depth = DepthSettings(**{n: settings.pop(n) for n in DepthSettings.among(settings)})
+        method = NucleiMethod(image, settings_for(image, **settings), model)
+        store = LabelStore(method.with_depth(depth))
     questions = Review(store, stack_questions(store)).upcoming()
     planes = np.array([question.plane for question in questions], int)
     y, x = np.array([question.centre for question in questions], int).reshape(-1, 2).T

@@ -25,10 +25,29 @@ Layers = Sequence[np.ndarray]
 
 
 def adapter_layers(inputs: np.ndarray, maps: np.ndarray, inner: Layers) -> list[np.ndarray]:
-    """All that an adapter reads. The picture is there for what the network ignores."""
-    coarse = [shrunk(channel, 2, 2) for channel in (*inputs, *maps)]
-    blurred = [cv2.GaussianBlur(channel, (0, 0), sigma) for sigma in (1, 3) for channel in coarse]
-    return [to_cells(maps), to_cells(inputs[:1]), np.array(coarse + blurred), *inner]
+    """All that an adapter reads: the `narrow` layers, then the picture and its context."""
+    coarse = _coarse(inputs)
+    # The network of release 0.1.0 has no such layers.
+    last, wider = inner if len(inner) == 2 else (coarse[:0], coarse[:0])
+    own = [to_cells(maps), _blurred(_coarse(maps)), last]
+    return [*own, to_cells(inputs[:1]), np.vstack([coarse, _blurred(coarse)]), wider]
+
+
+def narrow(layers: Layers) -> int:
+    """How many of the first features are the network's conclusions, and not the picture itself.
+
+    What is learned from these holds on other kinds of image too. The rest can show what the network
+    is blind to.
+    """
+    return sum(map(len, layers[:-3]))
+
+
+def _coarse(channels: np.ndarray) -> np.ndarray:
+    return np.array([shrunk(channel, 2, 2) for channel in channels])
+
+
+def _blurred(channels: np.ndarray) -> np.ndarray:
+    return np.array([cv2.GaussianBlur(c, (0, 0), sigma) for sigma in (1, 3) for c in channels])
 
 
 def features_at(layers: Layers, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -62,8 +81,9 @@ class Adapter:
         hidden = np.tile(self.hidden_bias[:, None, None], (1, height, width))
         ends = np.cumsum([len(layer) for layer in layers])
         for layer, weights in zip(layers, np.split(self.hidden_weights, ends[:-1]), strict=True):
-            step, part = height // layer.shape[1], np.tensordot(weights, layer, (0, 0))
-            hidden += part if step == 1 else part.repeat(step, 2).repeat(step, 1)
+            if weights.any():
+                step, part = height // layer.shape[1], np.tensordot(weights, layer, (0, 0))
+                hidden += part if step == 1 else part.repeat(step, 2).repeat(step, 1)
         cells = np.tensordot(self.output_weights, np.maximum(hidden, 0, out=hidden), (0, 0))
         cells += self.output_bias[:, None, None]
         pixels = cells.reshape(2, 2, 2, height, width).transpose(0, 3, 1, 4, 2)
@@ -81,11 +101,15 @@ class Adapter:
         )
 
     @classmethod
-    def fit(cls, features: np.ndarray, changes: np.ndarray, seed: int) -> Self:
-        """To rows of `features_at`, and the changes to the maps that are wanted at those cells."""
+    def fit(cls, features: np.ndarray, changes: np.ndarray, reads: int, seed: int) -> Self:
+        """To rows of `features_at`, and the changes to the maps that are wanted at those cells.
+
+        It `reads` so many of the first features.
+        """
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPRegressor
 
+        features, unread = features[:, :reads], features.shape[1] - reads
         mean, spread = features.mean(axis=0), features.std(axis=0) + 0.05
         # Changes of about 1 suit the size of the first weights.
         scaled, gain = (features - mean) / spread, 4
@@ -97,6 +121,7 @@ class Adapter:
                 network.fit(scaled, gain * changes)
         (hidden, output), biases = network.coefs_, network.intercepts_
         hidden = hidden / spread[:, None]
-        arrays = hidden, biases[0] - mean @ hidden, output / gain, biases[1] / gain
+        padded = np.pad(hidden, [(0, unread), (0, 0)])
+        arrays = padded, biases[0] - mean @ hidden, output / gain, biases[1] / gain
         # The penalty drives unused weights to denormal numbers, which are slow to multiply.
         return cls(*(np.where(np.abs(a) > 1e-7, a, 0).astype(np.float32) for a in arrays))

@@ -132,7 +132,7 @@ class VolumeMethod(NucleiMethod):
 
     def block(self, index: int) -> Solids:
         settings, own = self.complete_settings, range(*self._edges[index : index + 2])
-        if self._by_network:
+        if self.by_network:
             model = self.model_in_use
             return search.search_block(self.picture, self.shape, self.levels, own, settings, model)
         return sections.link_block(self.stages, self.depths.tolist(), self.levels, own, settings)
@@ -149,14 +149,15 @@ class VolumeMethod(NucleiMethod):
         return self.levels.planes_within(first - halo, last + halo)
 
     @functools.cached_property
-    def _by_network(self) -> bool:
+    def by_network(self) -> bool:
+        """Whether the 3-D network finds the nuclei. Otherwise the planes' own are linked."""
         settings = self.complete_settings
         fine = gives_volumes(self.depths.tolist(), settings.nucleus_pixels)
         return fine and settings.method == "adaptive" and not settings.reflectance
 
     @property
     def _halo(self) -> int:
-        return search.HALO if self._by_network else sections.halo(self.levels)
+        return search.HALO if self.by_network else sections.halo(self.levels)
 
     @functools.cached_property
     def _edges(self) -> list[int]:
@@ -166,7 +167,7 @@ class VolumeMethod(NucleiMethod):
     def _key(self, index: int) -> tuple:
         """The network's candidates are judged against the threshold only afterwards."""
         settings = self.complete_settings
-        deciding = settings.replace(threshold=0, field=None) if self._by_network else settings
+        deciding = settings.replace(threshold=0, field=None) if self.by_network else settings
         return deciding, self.model, self.z_step, index
 
     def _cached(self, index: int) -> Solids:

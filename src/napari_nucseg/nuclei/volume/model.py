@@ -32,6 +32,8 @@ class VolumeModel:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """Those of a model file. One that has none, as in version 1, gets the shipped ones."""
         shipped = _shipped_arrays()
+        if (direct := f"{PREFIX}direct_weights") in arrays:  # From a user's training.
+            shipped = shipped | {direct: shipped[f"{PREFIX}low"]}
         own = {name: arrays.get(name, array) for name, array in shipped.items()}
         network = own.pop(f"{PREFIX}network").tobytes()
         if any(a.shape != shipped[n].shape or not np.isfinite(a).all() for n, a in own.items()):

@@ -55,7 +55,7 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.layer = self.layer_choice(holds_analysis)
-        self.hint, self._guidance = note(lines=2), column()
+        self.hint, self._guidance = note(lines=3), column()
         self.guided: ReviewControls | None = None
         self._build_tools()
         self._build_review()

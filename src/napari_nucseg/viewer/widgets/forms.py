@@ -171,7 +171,7 @@ def note(text: str = "", *, lines: int = 0) -> Label:
     label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
     if lines:
         label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
-        label.native.setMinimumHeight(lines * (label.native.fontMetrics().lineSpacing() + 1))
+        label.native.setFixedHeight(lines * (label.native.fontMetrics().lineSpacing() + 1))
     return label
 
 

@@ -83,7 +83,7 @@ class Guide:
             return ALL_DONE
         left, ahead = self.review.errors_left(), self.review.errors_left(10)
         if left < 0.5:
-            return "Probably no errors are left among the questions."
+            return "Probably no errors left."
         return f"About {left:.0f} error{'s' * (round(left) > 1)} left, {ahead:.0f} in the next 10."
 
     def prepared(self) -> Review:
@@ -134,7 +134,8 @@ class Guide:
             marks.remove()
         else:
             # Not at once: napari may be working through a list of layers to remove.
-            QTimer.singleShot(0, marks.remove)
+            # Qt would hold the bound method weakly.
+            QTimer.singleShot(0, lambda: marks.remove())
         if self._view_before:
             viewer.scene.camera.center, viewer.scene.camera.zoom = self._view_before
         self._display.fade(False)
@@ -154,6 +155,7 @@ class Guide:
 
     def give(self, answers: Sequence[tuple[Question, Sequence[Outline]]]) -> None:
         """Record answers as one step. A running review goes on to the next open question."""
+        self.live.array.await_planes({z for q, _ in answers for o in q.yes for z in o.runs})
         self._answering = True
         try:
             self.prepared().answer(answers)
@@ -223,6 +225,7 @@ class Guide:
         reach = int(NUCLEI_IN_VIEW * store.method.complete_settings.nucleus_pixels)
         corner = np.maximum(np.subtract(question.centre, reach), 0)
         window = tuple(slice(a, b + reach) for a, b in zip(corner, question.centre, strict=True))
+        self.live.array.await_planes([z])
         plane = store.labels(z)
         labels, own = plane[window], [plane[outline.centre(z)] for outline in but]
         found = ndimage.value_indices(labels, ignore_value=0)
