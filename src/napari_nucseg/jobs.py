@@ -4,7 +4,7 @@ A job is a package whose `job.py` holds a `JOB`, and whose `weights` folder hold
 ships. To add one, add the package's name to `KINDS`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -28,6 +28,8 @@ KINDS = ("nuclei", "hippocampus")
 Value = bool | int | float | str | None
 Values = Mapping[str, Value]
 """Settings by name."""
+Summary = Mapping[str, "pd.DataFrame | Callable[[Path], None]"]
+"""Tables by the names of their files, and what writes a picture by its name with a suffix."""
 Plane = TypeVar("Plane")
 
 
@@ -132,8 +134,8 @@ class Reporter(Protocol[Plane]):
     def write(self, folder: Path, planes: Iterable[Plane]) -> None: ...
 
     @classmethod
-    def summarise(cls, results: Sequence[Result], note: Note) -> "dict[str, pd.DataFrame]":
-        """The tables that span results, by the name of their files."""
+    def summarise(cls, results: Sequence[Result], note: Note) -> Summary:
+        """What spans the results."""
 
 
 @runtime_checkable

@@ -111,6 +111,7 @@ def test_a_batch_takes_each_images_regions_and_notices_when_they_change(labels, 
     )
     assert regions["region"].tolist() == ["left", "right"]
     assert regions["count"].sum() == stacks["count"][0] > 10
+    assert pd.read_csv("out/summary_by_region.csv")["count"].tolist() == regions["count"].tolist()
     assert 0.2 < stacks["positive_share"][0] < 0.8
     assert run(*words).exit_code == 0
     save_outlines(np.ones(labels.shape[1:], int), "drawn/a.geojson", names={1: "all"})
@@ -148,3 +149,4 @@ def test_a_time_series_has_a_time_column_and_a_plot(labels, tmp_path):
 
     assert run("nuclei", "series.ome.tif", "--out", "batch", *QUICK).exit_code == 0
     assert pd.read_csv("batch/summary_by_stack.csv")["time_s"].tolist() == [0, 600, 1200]
+    assert (tmp_path / "batch/summary_in_time.png").exists()

@@ -208,6 +208,7 @@ def test_another_column_does_not_inherit_a_threshold():
 def test_the_proposed_threshold_parts_two_groups_whatever_one_outlier_says():
     rng = np.random.default_rng(0)
     values = np.r_[rng.normal(100, 10, 400), rng.normal(300, 20, 100), 1e6, np.nan]
+    assert proposed_threshold(values / 2000, "DAB_mean") == 0.2
     assert 170 < proposed_threshold(values) < 210
     assert [proposed_threshold(np.array(v, float)) for v in ([], [4, 4], [1, 1, 2])] == [0, 4, 1.5]
 

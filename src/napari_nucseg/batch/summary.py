@@ -65,15 +65,17 @@ def write_summary(
             del left_out[folder]
     _note_unlike([pools[folder] for folder in folders if folder not in left_out], report)
 
-    tables = (
+    made = (
         reporter.summarise(counted, report.note) if counted else {reporter.summary: pd.DataFrame()}
     )
+    tables = {name: each for name, each in made.items() if isinstance(each, pd.DataFrame)}
     rows = [_input_row(folder, records[folder], pools[folder], left_out) for folder in folders]
     tables[f"{reporter.summary}_inputs"] = pd.DataFrame(rows)
     writers: dict[str, Callable[[Path], None]] = {
         f"{name}.csv": partial(write_csv, table, encoding="utf-8-sig")
         for name, table in tables.items()
     }
+    writers |= {name: write for name, write in made.items() if name not in tables}
     writers[f"{reporter.summary}.xlsx"] = partial(write_workbook, tables)
     outdated = {report.out / name for name in ledger.files.keys() - writers.keys()}
     for name, write in writers.items():

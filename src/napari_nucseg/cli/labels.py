@@ -48,7 +48,9 @@ def measure(
     parts = take_parts(given)
     times = contents(image, parts.get("scene"), parts.get("axes")).times
     series = times > 1 and "time" not in parts
-    stack = read_stack(image, **parts | ({"time": 0} if series else {}))
+    if series:
+        parts["time"] = 0
+    stack = read_stack(image, **parts)
     stored = stored_settings(settings, model, *CLASSES)
     values, typed = stored.values_for(image), {**stored.given, **given}
     chosen = (

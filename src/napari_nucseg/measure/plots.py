@@ -1,6 +1,7 @@
 """Plots on matplotlib axes, for the window and for files alike."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
@@ -25,6 +26,8 @@ MARKERS = "os^vD"
 NAME, NAME_POINTS = "#c86400", 6.5
 """The colour and size of the names of sections. They are read on white and on napari's grey."""
 DEPTH_PLOTS = {"ncr": "NCR", "count": "Count", "mean_area": "Area"}
+MOST_NAMED = 10
+"""Lines in a legend. Beyond that their colours repeat."""
 THIRD_IN_TIME = ("positive_share_3d", "positive_share", "mean_volume_um3")
 
 
@@ -35,7 +38,8 @@ def plot_depth(axes: Sequence["Axes"], planes: pd.DataFrame) -> None:
     for plot, (quantity, title) in zip(axes, DEPTH_PLOTS.items(), strict=True):
         name = column(planes, quantity)
         values = planes[name].astype(float).mask(flagged)
-        _curve(plot, planes[depth], values, _titled(title, name, quantity))
+        plot.plot(planes[depth], values, color=LINE, marker="o", markersize=3, linewidth=1)
+        _frame(plot, values, _titled(title, name, quantity))
     if flagged.any():
         where = planes.loc[flagged, depth]
         axes[0].plot(where, [0.9] * len(where), "x", color=MARK, label="flagged")[0].set_transform(
@@ -48,22 +52,30 @@ def plot_depth(axes: Sequence["Axes"], planes: pd.DataFrame) -> None:
 def plot_time(axes: Sequence["Axes"], summary: pd.DataFrame, chosen: str | None = None) -> None:
     """The count, the NCR and one more column against time, on three axes.
 
-    That is the mean of the nuclei's column `chosen`, else the positive share, else the size.
+    That is the mean of the nuclei's column `chosen`, else the positive share, else the size. With
+    a column `series`, each of those has a line.
     """
     time, title = time_axis(summary)
     known = [name for name in summary if summary[name].notna().any()]
     wanted = [f"{chosen}_3d", chosen, f"mean_{chosen}", *THIRD_IN_TIME]
     third = next((name for name in wanted if name in known), column(summary, "mean_area"))
     curves = ["count_3d" if "count_3d" in summary else "count", "ncr", third]
+    lines = summary.groupby("series").indices if "series" in summary else {"": slice(None)}
     for plot, name in zip(axes, curves, strict=True):
-        _curve(plot, time, summary[name].astype(float), spelled(name))
+        values = summary[name].astype(float)
+        for series, rows in lines.items():
+            colour, label = LINE if len(lines) == 1 else None, _plain(_shortened(series, 24))
+            plot.plot(time.iloc[rows], values.iloc[rows], "o-", c=colour, ms=3, lw=1, label=label)
+        _frame(plot, values, textwrap.fill(spelled(name), 16))
+    if 1 < len(lines) <= MOST_NAMED:
+        axes[0].legend(frameon=False, fontsize="x-small", ncols=2)
     axes[-1].set_xlabel(title)
-    axes[-1].locator_params(axis="x", integer="time_s" not in summary)
+    axes[-1].locator_params(axis="x", integer=True)
 
 
 def time_axis(summary: pd.DataFrame) -> tuple[pd.Series, str]:
     """Each row's time, in the largest unit of which the series has three, and the axis's title."""
-    if "time_s" not in summary:
+    if "time_s" not in summary or summary["time_s"].isna().any():
         return summary["time"], "Time point"
     fitting = [unit for unit, size in TIME_UNITS.items() if summary["time_s"].max() >= 3 * size]
     unit = fitting[-1] if fitting else "s"
@@ -167,8 +179,7 @@ def plot_series(
     _mark_empty(axes, places, half)
 
 
-def _curve(plot: "Axes", x: pd.Series, values: pd.Series, title: str) -> None:
-    plot.plot(x, values, color=LINE, marker="o", markersize=3, linewidth=1)
+def _frame(plot: "Axes", values: pd.Series, title: str) -> None:
     plot.set_ylabel(title)
     plot.set_ylim(min(0, 1.15 * values.min()), 1.15 * values.max() if values.max() > 0 else 1)
     plot.spines[["top", "right"]].set_visible(False)

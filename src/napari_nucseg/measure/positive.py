@@ -7,6 +7,8 @@ from ..errors import NucsegError
 from .settings import MeasureSettings
 
 NOT_MEASURED = ("time", "time_s", "label", "object", "region", "positive")
+LEAST_POSITIVE = {"DAB_mean": 0.2, "DAB_median": 0.2}
+"""In optical density. Dense haematoxylin shows as up to this much DAB."""
 
 
 def measured_columns(*tables: pd.DataFrame | None) -> list[str]:
@@ -50,8 +52,13 @@ def is_positive(values: np.ndarray, settings: MeasureSettings) -> pd.arrays.Bool
     return pd.arrays.BooleanArray((values > above) & (values < below), np.isnan(values))
 
 
-def proposed_threshold(values: np.ndarray) -> float:
-    """Otsu's, in the middle of the gap between the two groups, and with few digits."""
+def proposed_threshold(values: np.ndarray, name: str = "") -> float:
+    """For the column of this name: Otsu's, but never within what unstained nuclei have."""
+    return max(_otsu(values), LEAST_POSITIVE.get(name, -np.inf))
+
+
+def _otsu(values: np.ndarray) -> float:
+    """In the middle of the gap between the two groups, and with few digits."""
     ordered = np.sort(values[np.isfinite(values)])
     if len(ordered) < 2 or ordered[0] == ordered[-1]:
         return float(ordered.sum() / max(len(ordered), 1))

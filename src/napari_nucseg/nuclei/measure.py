@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -96,7 +96,7 @@ def measure_nuclei(
     series = _time_points(stack, labels)
 
     def each() -> Iterator[tuple[Labelled, Progress]]:
-        for (picture, own), advance in in_turn(series or [(stack, labels)], progress):
+        for (picture, own), advance in in_turn(series or [(stack, cast(Labels, labels))], progress):
             labelled = Labelled.from_arrays(own, picture, None, settings, model)
             assay = replace(labelled.assay, settings=MeasureSettings.from_dict(measure))
             assay = replace(assay, others=_others(channels or {}, labelled))
@@ -113,9 +113,10 @@ def measure_nuclei(
 
 
 def _with_channels(image: Image | Array, channel_axis: int | None) -> Image:
-    shape = () if isinstance(image, Image) else np.shape(image)
-    if channel_axis in range(-len(shape), len(shape)) and shape[channel_axis] not in (3, 4):
-        image = Image.from_array(image, channel_axis=channel_axis, channel=0)
+    if channel_axis is not None and not isinstance(image, Image):
+        shape = np.shape(image)
+        if -len(shape) <= channel_axis < len(shape) and shape[channel_axis] not in (3, 4):
+            image = Image.from_array(image, channel_axis=channel_axis, channel=0)
     return as_image(image, channel_axis)
 
 

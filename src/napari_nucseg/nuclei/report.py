@@ -1,8 +1,10 @@
 """What a batch makes of a stack of nuclei, and of many."""
 
 import io
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self, cast
 
@@ -12,7 +14,7 @@ from ..errors import NucsegError
 from ..files.text import printable
 from ..image.image import Image
 from ..image.regions import regions_file
-from ..jobs import Note, Result, Value, Values
+from ..jobs import Note, Result, Summary, Value, Values
 from ..labels.analysis import Analysis
 from ..labels.checksums import file_checksum
 from ..measure.pooling import pooled_by_depth
@@ -26,7 +28,7 @@ from .glass import is_slide
 from .measuring import Labelled, plane_to_measure
 from .method import NucleiMethod, overrule
 from .model import NucleiModel
-from .results import StackResult, inferred_settings, write_results
+from .results import StackResult, inferred_settings, write_results, write_time_plot
 from .review.ranking import stacks_to_review
 from .settings import INFERRED, NucleiSettings
 from .slides import slide_result
@@ -117,7 +119,7 @@ class NucleiReporter:
         return " ".join(file_checksum(each)[:12] for each in files)
 
     @classmethod
-    def summarise(cls, results: Sequence[Result], note: Note) -> dict[str, pd.DataFrame]:
+    def summarise(cls, results: Sequence[Result], note: Note) -> Summary:
         # Time points and channels of one stack are no replicates, so get columns to part them by.
         parts = ["time"] * any(result.source.time is not None for result in results)
         # The nuclei may well be in another channel of another file. Its folder may have moved.
@@ -132,7 +134,35 @@ class NucleiReporter:
             f"{cls.summary}_by_depth": pooled_by_depth(planes),
             f"{cls.summary}_by_stack": stacks,
             f"{cls.summary}_to_review": stacks_to_review(tables),
+            **_by_region(results, parts, note),
+            **_in_time(results, stacks),
         }
+
+
+def _by_region(results: Sequence[Result], parts: list[str], note: Note) -> Summary:
+    tables, lost = [], []
+    for result in results:
+        path = result.folder / "regions.csv"
+        if path.exists():
+            try:
+                table = pd.read_csv(path, converters={"region": str}, encoding="utf-8-sig")
+                own = table[["region", *table.columns.drop(["region", "time"], "ignore")]]
+            except (OSError, ValueError, KeyError):
+                lost.append(result.name)
+            else:
+                tables.append(_beside(_about(result, parts), own))
+    if lost:
+        note("Not in the summary by region, as their regions.csv has been changed", *lost)
+    return {"summary_by_region": pd.concat(tables, ignore_index=True)} if tables else {}
+
+
+def _in_time(results: Sequence[Result], stacks: pd.DataFrame) -> Summary:
+    """A plot, with a line for each series."""
+    names = [re.sub(r"_time\d+", "", result.name) for result in results]
+    series = stacks.assign(series=names)[[result.source.time is not None for result in results]]
+    if not series["series"].duplicated().any():
+        return {}
+    return {"summary_in_time.png": partial(write_time_plot, series.sort_values("time"))}
 
 
 def _extras(stored: Values, given: Values) -> ReportSettings:

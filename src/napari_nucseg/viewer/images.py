@@ -18,7 +18,7 @@ from napari.utils.transforms import Affine
 from ..errors import NucsegError
 from ..image.formats.scene import Window, reading
 from ..image.formats.units import micrometres
-from ..image.image import Array, Image, Section, Source
+from ..image.image import Array, Image, Section, Source, read_now
 from ..image.label_files import Spacing
 from ..image.lazy_planes import TILE, lazy_planes
 from ..image.reading import read_source
@@ -66,9 +66,21 @@ def image_layer(image: Image, **options: Any) -> LayerData:
         options |= {name: [first[name], *rest] for name, rest in placement(image, 3).items()}
     if data.dtype == np.uint8:
         options["contrast_limits"] = (0, 255)
+    elif image.planes > 1 and not (rgb or levels or image.sections):
+        options["contrast_limits"] = _contrast(image)
     if isinstance(data, da.Array):
         data, *levels = (_Drawable(a.dask, a.name, a.chunks, a.dtype) for a in (data, *levels))
     return [data, *levels] if levels else data, options, "image"
+
+
+def _contrast(stack: Image) -> tuple[float, float] | None:
+    """Of the middle plane. napari would take the first, which is often above the specimen."""
+    with suppress(NucsegError):
+        middle = read_now(stack.plane(stack.planes // 2)[: 4 * TILE, : 4 * TILE])
+        known = middle[np.isfinite(middle)]
+        if known.size and known.min() < known.max():
+            return float(known.min()), float(known.max())
+    return None
 
 
 def colourful(image: Image) -> bool:

@@ -228,9 +228,10 @@ def test_a_time_series_has_a_slider_labels_that_follow_and_a_plot(user, tissue, 
 
 
 def test_labels_from_elsewhere_for_every_time_point(user, tissue, tmp_path):
-    frames = tissue[:4, :96, :96].reshape(2, 2, 96, 96)
+    frames = tissue[:4, :96, :96].reshape(2, 2, 96, 96) * np.uint16([1, 9])[:, None, None]
     tifffile.imwrite(tmp_path / "a.ome.tif", frames, metadata={"axes": "TZYX"})
-    user.viewer.open(tmp_path / "a.ome.tif", plugin=PLUGIN)
+    (image,) = user.viewer.open(tmp_path / "a.ome.tif", plugin=PLUGIN)
+    assert image.contrast_limits[1] == frames[0, 1].max()
     labels = np.zeros(frames.shape, np.uint8)
     labels[:, :, 10:20, 10:20], labels[1, :, 40:50, 40:50] = 3, 4
     user.viewer.add_labels(labels)
@@ -241,6 +242,15 @@ def test_labels_from_elsewhere_for_every_time_point(user, tissue, tmp_path):
     assert widget.time.table["count"].tolist() == [2, 4]
     user.viewer.dims.set_current_step(0, 1)
     user.until(lambda: set(column(widget, "planes", "count") or ()) == {2})
+
+
+def test_the_image_is_found_whichever_is_opened_first(user):
+    widget, viewer = user.dock("Measure"), user.viewer
+    labels = viewer.add_labels(np.zeros((20, 20), int))
+    image = viewer.add_image(np.zeros((20, 20)))
+    assert widget.source.image.value is image
+    viewer.add_labels(labels.data)
+    assert widget.source.image.value is image
 
 
 def test_outlines_are_saved_and_opened_through_the_file_menu(user, discs, tmp_path):

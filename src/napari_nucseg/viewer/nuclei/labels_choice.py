@@ -101,6 +101,7 @@ class LabelsChoice(Container):
         self.image.changed.connect(self._on_image)
         self.form.edited.connect(lambda: self._choose())
         panel.listen(panel.viewer.dims.events.point, self._on_move)
+        panel.listen(panel.viewer.layers.events.inserted, self._on_new_layer)
         self._on_labels()
 
     @property
@@ -163,8 +164,16 @@ class LabelsChoice(Container):
             panel.listen(self.analysis.changed, self._on_edit)
         self._watcher.watch(None if self.analysis else layer)
         self.image.reset_choices()
-        self.image.value = self.image.choices[0]
+        self.image.value = next(filter(self._fits, panel.viewer.layers), False)
         self._on_image()
+
+    def _on_new_layer(self, event: Event) -> None:
+        """The image may well be opened after its labels."""
+        if not self.analysis and list(filter(self._fits, self._panel.viewer.layers)) == [
+            event.value
+        ]:
+            self.image.reset_choices()
+            self.image.value = event.value
 
     def _on_image(self) -> None:
         self._panel.stop_listening(self._on_image, self._choose)

@@ -79,8 +79,7 @@ class MeasureWidget(Panel):
         self.depth_form = ParameterForm(
             DepthSettings, blank={"z_step": "from the file", "surface": "from the file"}
         )
-        self.status = note()
-        self.status.native.setMinimumHeight(36)
+        self.status = note(lines=2)
         self.all_button = button("Measure all planes", self.measure_all)
         self.plot = Canvas(self.viewer, rows=3, height=340)
         self.nuclei, self.planes = NucleiTable(self.viewer), TableView(sorts=True)
@@ -193,8 +192,9 @@ class MeasureWidget(Panel):
         self.measured = self.measured or MeasuredPlanes(setup.labelled)
         self.measured.labelled = setup.labelled
         self.depth_form.show_values(setup.depth)
-        self.all_button.visible = setup.labelled.store.planes > 1
-        self.tabs.setTabVisible(self.tabs.indexOf(self.time.native), setup.series is not None)
+        stack = self.all_button.visible = setup.labelled.store.planes > 1
+        for tab, due in ((self.plot, stack), (self.time.native, setup.series is not None)):
+            self.tabs.setTabVisible(self.tabs.indexOf(tab), due)
         self._exports = exports_for(setup)
         self.format.reset_choices()
         return setup

@@ -83,7 +83,7 @@ class ParameterForm(Container):
                         control.max = max(control.max, value)
                     control.value = getattr(control, "min", None) if value is None else value
             unit = description.unit
-            if not calibrated and name not in self._blank:
+            if not calibrated and name not in ("pixel_size", "z_step"):
                 unit = unit.replace("µm", "px")
             label: Any = self._rows.labelForField(control.native)
             label.setText(f"{description.label} ({unit})" if unit else description.label)

@@ -9,7 +9,7 @@ from napari.utils.colormaps import DirectLabelColormap
 
 from ....measure.plots import NEGATIVE, POSITIVE, SCALE, SCALE_STEPS, value_range
 
-UNKNOWN = "lightgrey"
+UNKNOWN = "grey"
 """For a nucleus that has no value, or that is yet to be measured."""
 MOST_AT_ONCE = 50_000
 """Beyond this many nuclei napari would halt the window, so only the plane in view is coloured."""

@@ -40,16 +40,18 @@ class PositiveTab(Container):
         self.threshold.native.setDecimals(4)
         self.threshold.native.setKeyboardTracking(False)
         self.threshold.native.setStepType(QAbstractSpinBox.StepType.AdaptiveDecimalStepType)
-        self.share = note(HINT)
-        self.share.native.setMinimumHeight(36)
+        self.share = note(HINT, lines=2)
         self.colour = narrow(ComboBox(choices=[OWN, POSITIVE, VALUE, REGION]))
         self.form = ParameterForm(
             MeasureSettings, ["ring_width"], blank={"ring_width": "automatic"}
         )
+        rule = row(self.on, self.side, self.threshold)
+        for i, stretch in enumerate((0, 2, 3)):
+            rule.native.layout().setStretch(i, stretch)
         parts = [
             row("Column", self.column),
             embed(self.canvas),
-            row(self.on, self.side, self.threshold),
+            rule,
             self.share,
             row("Colour by", self.colour),
             self.form,
@@ -80,6 +82,7 @@ class PositiveTab(Container):
             self.column.value = next(marked, kept)
             self.form.show_values(settings, calibrated="area_um2" in found.nuclei)
         above, below = settings.positive_above, settings.positive_below
+        self.threshold.enabled = self.side.enabled = settings.positive is not None
         self.on.value = settings.positive is not None
         if limits := [limit for limit in (above, below) if limit is not None]:
             self.side.value, self.threshold.value = "below" if above is None else "above", limits[0]
@@ -131,12 +134,12 @@ class PositiveTab(Container):
             return
         self._chosen = self.column.value
         if self.on.value:
-            self._set(proposed_threshold(self._values()))
+            self._set(proposed_threshold(self._values(), self.column.value))
         self._on_colour()
 
     def _on_switch(self, on: bool) -> None:
         if on:
-            self._set(proposed_threshold(self._values()))
+            self._set(proposed_threshold(self._values(), self.column.value))
         elif not self._showing:
             self._chosen = self.column.value
             self.edited.emit(MeasureSettings(self._settings.ring_width))

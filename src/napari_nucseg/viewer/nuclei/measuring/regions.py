@@ -1,7 +1,6 @@
 """The "Regions" tab: which regions there are, and a row for each."""
 
 import functools
-import re
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +30,9 @@ FROM_FILE = "nucseg_regions"
 """The key in a layer's metadata for the regions that it only shows: they may overlap."""
 NO_REGIONS = "Draw regions, open a file of outlines, or choose a Shapes or Labels layer."
 # What a user came for, before the rest.
-FIRST = re.compile("region|count(_3d)?|positive_share(_3d)?|density_.*|ncr")
+FIRST = ("region", "count_3d", "positive_share_3d", "count", "positive_share", "ncr")
+COLOUR = "#00b800"
+"""It shows on black and on bare glass, and is no stain's."""
 
 
 class RegionsTab(Container):
@@ -68,7 +69,7 @@ class RegionsTab(Container):
 
     def show_tables(self, found: Measurements | None) -> None:
         table = found.regions if found and found.regions is not None else pd.DataFrame()
-        first = [name for name in table if FIRST.fullmatch(name)]
+        first = [name for name in FIRST if name in table]
         rest = [name for name in table if name not in (*first, "time", "time_s")]
         self.view.show_table(table[first + rest] if len(table) else pd.DataFrame())
         named = len(table) and self.layer.value and FROM_FILE not in self.layer.value.metadata
@@ -77,7 +78,7 @@ class RegionsTab(Container):
     def draw(self) -> None:
         layer = self.layer.value
         if not isinstance(layer, Shapes):
-            look = {"face_color": "transparent", "edge_color": "white", "opacity": 1}
+            look = {"face_color": "transparent", "edge_color": COLOUR, "opacity": 1}
             below = self._source.layer.value
             # A plane's two axes alone, so that it shows on every plane and at every time.
             layer = Shapes(
@@ -86,7 +87,7 @@ class RegionsTab(Container):
                 edge_width=max(1, max(below.level_shapes[0][-2:]) // 300),
                 features=pd.DataFrame({NAME: pd.Series(dtype=object)}),
                 feature_defaults={NAME: ""},
-                text={"string": NAME, "color": "white"},
+                text={"string": NAME, "color": COLOUR},
                 **look,
                 **geometry(below, 2),
             )

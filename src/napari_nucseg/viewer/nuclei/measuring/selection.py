@@ -7,6 +7,7 @@ from napari.layers import Labels, Points
 from qtpy.QtCore import QModelIndex
 from qtpy.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
+from ....measure.intensities import STATISTICS
 from ....measure.plots import plot_profile
 from ....measure.profile import LineProfile, line_profile
 from ....measure.tables import Measurements, column
@@ -18,8 +19,9 @@ from ...widgets.table_view import TableView
 from ...widgets.tasks import LatestTask, Task, reported
 
 THIS_PLANE, ALL_PLANES, IN_3D = "On this plane", "On all measured planes", "In 3-D"
-# What the status bar says already, and would only push the measurements out of sight.
-OF_THE_PLANE = ("time", "time_s", "plane", "depth_um", "depth_planes")
+FIRST = ("plane", "label", "object", "positive", "region")
+# The viewer shows these, and they would push the measurements out of sight.
+PLACES = ("first_plane", "last_plane", "depth_", "y_", "x_")
 
 
 class NucleiTable(QWidget):
@@ -94,14 +96,15 @@ class NucleiTable(QWidget):
         if not self._shown:
             return
         found = self._shown[2]
-        if self._scope == THIS_PLANE:
-            table, left_out = found.nuclei[found.nuclei["plane"] == self._z], OF_THE_PLANE
-        else:
-            in_3d = self._scope == IN_3D and found.objects is not None
-            table, left_out = found.objects if in_3d else found.nuclei, OF_THE_PLANE[:2]
-        self.view.show_table(
-            table.drop(columns=[*left_out], errors="ignore").reset_index(drop=True)
+        table = (
+            found.objects if self._scope == IN_3D and found.objects is not None else found.nuclei
         )
+        if self._scope == THIS_PLANE:
+            table = table[table["plane"] == self._z].drop(columns="plane")
+        first = [name for name in FIRST if name in table]
+        last = [name for name in table if name.startswith(PLACES) and not name.endswith(STATISTICS)]
+        rest = [name for name in table if name not in (*first, *last, "time", "time_s")]
+        self.view.show_table(table[first + rest + last].reset_index(drop=True))
         self.select(self.label)
 
     def _unselect(self) -> None:
