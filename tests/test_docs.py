@@ -17,7 +17,7 @@ from napari_nucseg import NucleiSettings
 from napari_nucseg.cli import app
 from napari_nucseg.files.settings import save_settings
 from napari_nucseg.hippocampus import HippocampusSettings, synthetic_section
-from napari_nucseg.measure.settings import DepthSettings
+from napari_nucseg.measure.settings import DepthSettings, MeasureSettings, ReportSettings
 from napari_nucseg.nuclei.simulate import simulate_stack
 
 ROOT = Path(__file__).parents[1]
@@ -93,6 +93,7 @@ def test_links_lead_somewhere():
     ("page", "names"),
     [
         ("parameters.md", [*NucleiSettings.descriptions(), *DepthSettings.descriptions()]),
+        ("parameters.md", [*MeasureSettings.descriptions(), *ReportSettings.descriptions()]),
         ("hippocampus.md", list(HippocampusSettings.descriptions())),
         ("api.md", napari_nucseg.__all__),
         ("commands.md", [f"nucseg {c.callback.__name__}" for c in app.registered_commands]),

@@ -24,7 +24,7 @@ NEEDS_CLOSE_PLANES = (
 )
 
 
-class Slices(NamedTuple):
+class PlanePixels(NamedTuple):
     """A plane with nuclei once more, for what cannot be added up from the table of its nuclei."""
 
     z: int
@@ -42,7 +42,7 @@ class Solids(NamedTuple):
 def measure_solids(
     nuclei: pd.DataFrame,
     ring_pixels: np.ndarray,
-    planes: Iterable[Slices],
+    planes: Iterable[PlanePixels],
     depths: Sequence[float],
     pixel: tuple[float, float],
     channel_names: Sequence[str],
@@ -93,7 +93,7 @@ def measure_solids(
 
 
 def _read(
-    planes: Iterable[Slices], firsts: np.ndarray, owner: np.ndarray, last: np.ndarray
+    planes: Iterable[PlanePixels], firsts: np.ndarray, owner: np.ndarray, last: np.ndarray
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """All runs as (z, y, start, stop, object), and each object's median in each channel.
 

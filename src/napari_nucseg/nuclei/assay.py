@@ -130,7 +130,7 @@ class Assay:
     ) -> "Tally":
         """Join the results of some planes or, for 3-D nuclei, of all. Those are read once more."""
         from ..measure.linking import link  # pandas is slow to import.
-        from ..measure.solids import Slices, measure_solids
+        from ..measure.solids import PlanePixels, measure_solids
         from ..measure.tables import Tally, nuclei_table, planes_table
 
         check_depth(method, depth)
@@ -150,7 +150,7 @@ class Assay:
             nuclei.insert(3, "object", nuclei["label"] if method.linked else link(nuclei, depths))
             rings = np.concatenate([plane.ring_pixels for plane in measures.values()])
             planes = (
-                Slices(z, numbered(results[z].labels)[0], channels.on_plane(z))
+                PlanePixels(z, numbered(results[z].labels)[0], channels.on_plane(z))
                 for z in each_plane()
                 if len(measures[z].centres)
             )

@@ -33,7 +33,7 @@ from ..widgets.panel import Panel
 from ..widgets.table_view import TableView
 from .labels_choice import NO_LAYER, LabelsChoice, holds_objects
 
-READY = "The reference may be a label image, a binary mask or an ImageJ ROI set."
+READY = "The reference may be a label image, a binary mask, ImageJ ROIs or QuPath GeoJSON."
 SUMMARY = (
     "F1 {f1:.3f}, Dice {dice:.3f}, NCR error {ncr_error:.1%}.\n"
     "{hits} of {reference_objects} nuclei hit; {false_objects} false objects.\n"

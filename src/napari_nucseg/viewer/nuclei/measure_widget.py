@@ -1,5 +1,6 @@
 """The "Measure" widget: plots and tables of the nuclei, a threshold, regions, and exports."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -52,6 +53,7 @@ from .measuring.time_course import TimeTab
 # The widget catches up at this pace, and only while the user rests on a plane, so that it never
 # slows scrubbing or painting.
 TICK_MS = 250
+FILL_SECONDS = 2
 
 
 class MeasureWidget(Panel):
@@ -68,7 +70,7 @@ class MeasureWidget(Panel):
         self._marked: tuple | None = None
         self._drawn: tuple | None = None
         self._whole_stack, self._problem = False, ""
-        self._z = -1
+        self._z, self._next_tally = -1, 0.0
         self._layer: Labels | None = None
         self._own_depth, self._own_measure = DepthSettings(), MeasureSettings()
         self._exports = EXPORTS
@@ -213,9 +215,13 @@ class MeasureWidget(Panel):
         whole = len(results) == labelled.store.planes
         self.all_button.enabled = not whole or bool(measured.failed)
         state = results, setup.depth, setup.regions
-        # A stack that is filling in lets each tally end, or its plot would never show.
-        if self._z not in results or state == self._tallied or (self.tallying.task and not whole):
+        # While a stack fills in, each tally may end, and drawing leaves time for measuring.
+        filling = not whole and (self.tallying.task or time.monotonic() < self._next_tally)
+        if self._z not in results or state == self._tallied or filling:
             return
+        self._next_tally = time.monotonic() + FILL_SECONDS * (
+            self._whole_stack and bool(self.tasks.task)
+        )
         self._tallied, depth = state, setup.depth if whole else setup.depth.replace(link=False)
 
         def work(progress: Progress) -> Tally | str:

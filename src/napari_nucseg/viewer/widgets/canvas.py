@@ -7,6 +7,7 @@ from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from napari.components import ViewerModel
 from napari.utils.theme import get_theme
+from qtpy.QtGui import QShowEvent
 
 
 class Canvas(FigureCanvasQTAgg):
@@ -28,6 +29,15 @@ class Canvas(FigureCanvasQTAgg):
         if draw:
             draw(self.axes)
         self._colour()
+
+    def draw_idle(self) -> None:
+        """Not behind another tab: drawing takes a tenth of a second, and showing it will."""
+        if self.isVisible():
+            super().draw_idle()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.draw_idle()
 
     def _colour(self) -> None:
         theme = get_theme(self.viewer.theme)
