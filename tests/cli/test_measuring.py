@@ -70,7 +70,9 @@ def test_the_command_and_python_agree_and_exports_match_their_tables(labels, tmp
     for name in ("nuclei_rois.zip", "nuclei.geojson"):
         assert_array_equal(read_reference(f"out/{name}", labels.shape), saved)
     features = json.loads((tmp_path / "out/nuclei.geojson").read_text())["features"]
-    classes = [each["properties"]["classification"]["name"] == "Positive" for each in features]
+    names = [each["properties"]["classification"]["name"] for each in features]
+    assert names[:4] == ["left", "right"] * 2
+    classes = [name == "Positive" for name in names[4:]]
     assert classes == nuclei["positive"].tolist() and 0 < sum(classes) < len(classes)
     scored = run("evaluate", "out", "out/nuclei.geojson", "--out", "scores.csv")
     assert scored.exit_code == 0 and pd.read_csv("scores.csv")["f1"].min() == 1

@@ -97,6 +97,7 @@ def test_no_region_and_no_nucleus_give_empty_tables(labels, parts):
         (np.ones((100, 100)), "whole numbers"),
         ("nowhere.zip", "do not exist"),
         (3, "shape"),
+        (SimpleNamespace(data_to_world=None), "regions_of"),
     ],
 )
 def test_bad_regions_get_a_message(labels, regions, message):

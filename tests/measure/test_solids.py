@@ -91,6 +91,18 @@ def test_the_summary_counts_each_nucleus_once(three):
     assert found.regions["density_per_mm3"][0] == pytest.approx(1 / (0.03 * 0.04 * 0.018))
 
 
+def test_the_adjusted_density_does_not_depend_on_the_stacks_thickness():
+    """One ball in each cube of 10 µm, at a depth of its own."""
+    z, y, x = np.indices((30, 100, 100))
+    z = z + (y // 10 * 3 + x // 10) % 10
+    inside = (z % 10 - 4.5) ** 2 + (y % 10 - 4.5) ** 2 + (x % 10 - 4.5) ** 2 < 14
+    labels = inside * (7 + z // 10 * 100 + y // 10 * 10 + x // 10)
+    for planes in (12, 30):
+        summary = measure_nuclei(None, labels[:planes], pixel_size=1, z_step=1, link=True).summary
+        assert summary["edge_adjusted_density_per_mm3"][0] == pytest.approx(1e6, rel=0.09)
+        assert summary["density_per_mm3"][0] > 1.2e6
+
+
 def test_a_column_of_slices_judges_a_nucleus_by_its_widest(three):
     found = measure_nuclei(None, three, link=True, positive="diameter_um", positive_above=11)
     assert found.objects["positive"].tolist() == [False, True, False]

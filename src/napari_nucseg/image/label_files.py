@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tifffile
@@ -78,7 +77,7 @@ def _write_tiff(
     spacing: Spacing,
 ) -> None:
     axes = "ZYX"[-len(shape) :]
-    metadata: dict[str, Any] = {"axes": axes, "Name": OWN_LABELS}
+    metadata: dict[str, object] = {"axes": axes, "Name": OWN_LABELS}
     for axis in axes:
         if step := spacing.steps[axis]:
             metadata |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": "µm"}
@@ -153,7 +152,9 @@ def _write_zarr(
     placed: list[dict] = [{"type": "scale", "scale": [step or 1.0 for step in steps.values()]}]
     placed += [{"type": "translation", "translation": origin}] * any(origin)
     image = {"axes": axes, "datasets": [{"path": "0", "coordinateTransformations": placed}]}
-    about: dict[str, Any] = {"ome": {"version": "0.5", "multiscales": [image], "image-label": {}}}
+    about: dict[str, object] = {
+        "ome": {"version": "0.5", "multiscales": [image], "image-label": {}}
+    }
     if spacing.depths:
         about[OWN] = {"depths": [float(depth) for depth in spacing.depths], "z": spacing.origin[0]}
     array = zarr.create_group(path, attributes=about).create_array(

@@ -108,6 +108,8 @@ def as_regions(given: RegionsLike, image: Image) -> AnyRegions:
         return given.regions
     if isinstance(given, str | Path):
         return read_regions(regions_file(Path(given), image), image)
+    if hasattr(given, "data_to_world"):
+        raise NucsegError("Give a napari layer as napari_nucseg.viewer.regions_of(layer, image).")
     if isinstance(given, Mapping):
         return DrawnRegions(tuple(_masks(given, image)))
     return Regions(given.data if isinstance(given, Image) else Image.from_array(given).data)

@@ -53,10 +53,15 @@ def _in_3d(planes: pd.DataFrame, *, trusted: bool) -> dict[str, float]:
     """Flagged planes count: those above and below the nuclei are so for having none."""
     close = planes.dropna(subset="field_volume_um3")
     volume = float(close["field_volume_um3"].sum()) if len(close) else np.nan
+    count, cut = (int(close[name].sum()) for name in ("count_3d", "on_edge_3d"))
+    per_mm3 = _over(1e9, volume) if trusted else np.nan
     whole = planes["count_3d"] - planes["on_edge_3d"]
     return {
         "count_3d": int(planes["count_3d"].sum()),
-        "density_per_mm3": _over(close["count_3d"].sum() * 1e9, volume) if trusted else np.nan,
+        "on_edge_3d": int(planes["on_edge_3d"].sum()),
+        "density_per_mm3": count * per_mm3,
+        # A nucleus that an edge cuts is as likely to belong to the tissue beyond it.
+        "edge_adjusted_density_per_mm3": (count - cut / 2) * per_mm3,
         "field_volume_um3": volume,
         **{name: _mean(planes[name], whole) for name in ("mean_volume_um3", "mean_sphericity")},
     }

@@ -23,6 +23,7 @@ from ..image.outlines.tracing import traced
 from ..image.pairs import LABELS_FILE
 from ..jobs import Value
 from ..labels.runs import Runs
+from ..measure.linking import Slices, spans_planes
 from ..measure.planes import Sliceable
 from ..measure.settings import DepthSettings, ReportSettings
 from ..measure.tables import Measurements, column
@@ -160,17 +161,15 @@ class StackResult:
 
 
 def _identities(nuclei: pd.DataFrame) -> np.ndarray:
-    """For each slice, a number that only those of the same nucleus share.
-
-    An id that comes again at the same place is one of a 3-D nucleus. Elsewhere it is another
-    nucleus's, as programs that work plane by plane number each from 1.
-    """
+    """For each slice, a number that only those of the same nucleus share."""
     if "object" in nuclei:
         return nuclei["object"].to_numpy()
-    y, x, width = (nuclei[column(nuclei, name)] for name in ("y", "x", "diameter"))
-    y0, x0, width0 = (own.groupby(nuclei["label"]).shift() for own in (y, x, width))
-    begins = ~(2 * np.hypot(y - y0, x - x0) <= width + width0)
-    return begins.cumsum().where(begins).groupby(nuclei["label"]).ffill().to_numpy()
+    y, x, area = (nuclei[column(nuclei, name)].to_numpy() for name in ("y", "x", "area"))
+    slices, labels = (
+        Slices(nuclei["plane"].to_numpy(), np.c_[y, x], area),
+        nuclei["label"].to_numpy(),
+    )
+    return labels if spans_planes(slices, labels) else np.arange(len(labels))
 
 
 def write_results(

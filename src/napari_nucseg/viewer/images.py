@@ -39,7 +39,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 class _Drawable(da.Array):
     """A dask array on which napari draws an unreadable plane as blank. All others get the error."""
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Array:
         part = super().__getitem__(key)
         if called_by(DRAWING):
             with reported():
@@ -48,7 +48,7 @@ class _Drawable(da.Array):
         return part
 
 
-def image_layer(image: Image, **options: Any) -> LayerData:
+def image_layer(image: Image, **options: object) -> LayerData:
     """Layer data that shows an image."""
     rgb = image.coloured and bool(image.sections or image.levels or colourful(image))
     data: Any = image.picture if rgb else image.data
@@ -148,7 +148,7 @@ def time_in_view(viewer: ViewerModel, layer: Layer) -> int:
     return int(np.clip(round(layer.world_to_data(point)[0]), 0, layer.level_shapes[0][0] - 1))
 
 
-def finest(layer: Any) -> Any:
+def finest(layer: Layer) -> Array:
     return layer.data[0] if layer.multiscale else layer.data
 
 
@@ -321,7 +321,7 @@ def _scaled_as_opened(shown: Image, placed: Mapping[str, Any]) -> bool:
     return factors[0] == factors[1] and np.allclose(_in_world(placed)[0], opened["scale"])
 
 
-def _planes_of(layer: Layer) -> Any:
+def _planes_of(layer: Layer) -> Array:
     """The layer's finest data as YX or ZYX, without leading axes of length one."""
     data, shape = finest(layer), tuple(layer.level_shapes[0])
     if math.prod(shape[:-3]) > 1:

@@ -1,11 +1,16 @@
 """napari's File ▸ Open, and drag and drop: images, folders, outlines and saved analyses."""
 
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import napari
+
+if TYPE_CHECKING:
+    from .images import LayerData
+
+    Layers = Sequence[LayerData | tuple[None]]
 
 # Tells napari that the file was read, which an empty list does not.
 NO_LAYERS = [(None,)]
@@ -13,11 +18,11 @@ NO_LAYERS = [(None,)]
 # napari asks every plugin about every file, so the heavy imports wait until one is ours to read.
 
 
-def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]]:
+def get_reader(path: str | list[str]) -> "Callable[..., Layers]":
     return read_as_stack if isinstance(path, list) else read
 
 
-def read_as_stack(paths: list[str]) -> list[Any]:
+def read_as_stack(paths: list[str]) -> "Layers":
     """For File ▸ Open Files as Stack."""
     from ..image.reading import read_frames
     from .opening import channel_layers
@@ -28,7 +33,7 @@ def read_as_stack(paths: list[str]) -> list[Any]:
     return channel_layers(read_frames([Path(path) for path in paths]))
 
 
-def read(path: str) -> list[Any]:
+def read(path: str) -> "Layers":
     from ..files.analysis import SUFFIX
     from .live.saved_analyses import analysis_layers, offer_saved_analyses
 
@@ -41,7 +46,7 @@ def read(path: str) -> list[Any]:
     return layers
 
 
-def get_outline_reader(path: str | list[str]) -> Callable[[str], list[Any]] | None:
+def get_outline_reader(path: str | list[str]) -> "Callable[[str], Layers] | None":
     """Any file may be a zip, so one is ours only if it holds outlines."""
     if isinstance(path, list):
         return None
@@ -57,7 +62,7 @@ def get_outline_reader(path: str | list[str]) -> Callable[[str], list[Any]] | No
     return read_outlines
 
 
-def read_outlines(path: str) -> list[Any]:
+def read_outlines(path: str) -> "Layers":
     from .opening import outline_layer
 
     return [outline_layer(Path(path), napari.current_viewer())]
@@ -72,7 +77,7 @@ def _follow_time() -> "napari.Viewer | None":
     return viewer
 
 
-def _images(path: Path) -> list[Any]:
+def _images(path: Path) -> "Layers":
     from ..image.formats.axes import AmbiguousAxes
     from .opening import ask_for_axes, file_layers
 

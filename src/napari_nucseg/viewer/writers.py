@@ -21,7 +21,7 @@ from .regions import value_names
 from .widgets.tasks import wait
 
 
-def write_analysis(path: str, layers: list[tuple[Any, dict, str]]) -> list[str]:
+def write_analysis(path: str, layers: list[tuple[object, dict, str]]) -> list[str]:
     """Of the layers given, the one analysis. It names its image, so that layer may come along."""
     analyses = [data.analysis for data, _, _ in layers if isinstance(data, AnalysisLabels)]
     if len(analyses) != 1:

@@ -227,6 +227,18 @@ def test_a_time_series_has_a_slider_labels_that_follow_and_a_plot(user, tissue, 
     assert first.data.analysis.measure.positive == "intensity_mean" and len(viewer.layers) == 2
 
 
+def test_the_analysis_of_a_time_point_opens_at_that_time(user, tissue, tmp_path):
+    viewer, path = user.viewer, tmp_path / "a.nucseg"
+    tifffile.imwrite(tmp_path / "a.ome.tif", tissue[:5, :64, :64], metadata={"axes": "TYX"})
+    (image,) = viewer.open(tmp_path / "a.ome.tif", plugin=PLUGIN)
+    viewer.dims.set_current_step(0, 3)
+    add_nuclei(viewer, image, method="paper")
+    viewer.layers.save(str(path), selected=True, plugin=PLUGIN)
+    viewer.layers.clear()
+    image, nuclei = viewer.open(path, plugin=PLUGIN)
+    assert viewer.dims.current_step[0] == 3 and nuclei.visible and nuclei.data.link.image is image
+
+
 def test_labels_from_elsewhere_for_every_time_point(user, tissue, tmp_path):
     frames = tissue[:4, :96, :96].reshape(2, 2, 96, 96) * np.uint16([1, 9])[:, None, None]
     tifffile.imwrite(tmp_path / "a.ome.tif", frames, metadata={"axes": "TZYX"})

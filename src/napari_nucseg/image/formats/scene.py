@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...errors import NucsegError
 
@@ -17,6 +18,10 @@ UNREADABLE = "Could not read"
 Window = tuple[slice, slice]
 WHOLE: Window = (slice(None), slice(None))
 Read = Callable[[Mapping[str, int], Window], np.ndarray]
+
+
+class Indexable(Protocol):
+    def __getitem__(self, key: tuple[int | slice, ...], /) -> ArrayLike: ...
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,7 @@ def check_planes(sizes: Mapping[str, int]) -> None:
             raise NucsegError(f"it claims {size} planes, and the limit is {MAX_PLANES}")
 
 
-def array_reader(array: Any, axes: str) -> Read:
+def array_reader(array: Indexable, axes: str) -> Read:
     """`Scene.read` for anything that NumPy's slices can index."""
 
     def read(at: Mapping[str, int], window: Window) -> np.ndarray:

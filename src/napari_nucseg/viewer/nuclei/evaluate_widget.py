@@ -63,7 +63,7 @@ class EvaluateWidget(Panel):
         )
         self.evaluate_button = button("Evaluate", self.evaluate)
         self.save_button = button("Save as CSV…", self.save)
-        self.status, self.table = note(), TableView()
+        self.status, self.table = note(), TableView(sorts=True)
         self.result = column(embed(self.table), self.save_button)
         self.work = column(
             row("Reference", self.reference),

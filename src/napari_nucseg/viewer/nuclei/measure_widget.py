@@ -192,6 +192,8 @@ class MeasureWidget(Panel):
 
     def _adopt(self, setup: Setup) -> Setup:
         self.measured = self.measured or MeasuredPlanes(setup.labelled)
+        if self.measured.labelled.method is not setup.labelled.method:
+            self._forget_tally()  # Numbers of other settings must not stay up.
         self.measured.labelled = setup.labelled
         self.depth_form.show_values(setup.depth)
         stack = self.all_button.visible = setup.labelled.store.planes > 1
@@ -242,12 +244,16 @@ class MeasureWidget(Panel):
         if depth.link:
             self.status.value = "Measuring in 3-D…"
 
+    def _forget_tally(self) -> None:
+        self.tallying.cancel()
+        self._tally, self._tallied, self._problem = None, None, ""
+
     def _draw(self, setup: Setup) -> None:
         if setup.series:
             by_value = self.positive.colour.value == VALUE
             self.time.catch_up(setup, self.positive.column.value if by_value else None)
         if self._tally is None:
-            self._show_nothing(self._problem)
+            self._show_nothing(self._problem or "Measuring…")
             return
         if (marked := (self._tally, setup.labelled.assay.settings)) != self._marked:
             self._marked = marked
@@ -296,9 +302,8 @@ class MeasureWidget(Panel):
     def _on_source(self) -> None:
         self._watch(self.source.layer.value)
         self.tasks.cancel()
-        self.tallying.cancel()
-        self.measured = self._setup = self._tally = self._tallied = None
-        self._whole_stack, self._problem = False, ""
+        self._forget_tally()
+        self.measured, self._setup, self._whole_stack = None, None, False
         self.work.enabled = self._layer is not None
         self._show_nothing("" if self._layer else NO_LAYER)
 
