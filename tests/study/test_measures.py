@@ -34,17 +34,17 @@ def test_channels_the_positive_share_and_regions(tmp_path, tissue):
     ).out
 
     def own(name):
-        return pd.read_csv(out / name / "regions.csv")["mCherry_mean"].to_numpy()
+        return pd.read_csv(out / f"{name}_channel0" / "regions.csv")["mCherry_mean"].to_numpy()
 
     marker = compared(out, measure="mcherry_mean", by="region")
     assert marker.findings[0].startswith("mCherry mean, ko against wt: difference")
     assert marker.by_depth["effect"].tolist() == pytest.approx(own("ko") - own("wt"))
     share = compared(out, measure="positive share", by="nothing").overall
     assert share["effect"][0] == pytest.approx(
-        pd.read_csv(out / "ko/stack.csv")["positive_share"][0]
+        pd.read_csv(out / "ko_channel0/stack.csv")["positive_share"][0]
     )
     shape = compared(out, measure="solidity", by="region").means.query("group == 'wt'")
-    whole = pd.read_csv(out / "wt/nuclei.csv").query("not on_edge")
+    whole = pd.read_csv(out / "wt_channel0/nuclei.csv").query("not on_edge")
     assert shape["mean"].tolist() == pytest.approx(
         whole.groupby("region")["solidity"].mean().tolist()
     )
