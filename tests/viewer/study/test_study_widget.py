@@ -132,3 +132,5 @@ def test_a_batch_takes_a_parent_folder_and_hands_its_results_on(user, folder, nu
     user.until(lambda: study.comparison)
     assert [entry.name for entry in study.study.entries] == ["a", "c", "d"]
     assert (folder / "nucseg-results" / "summary.csv").exists()
+    drop(study, folder)
+    user.until(lambda: "have no results, which the Batch tab makes: b.ome.tif." in study.hint.value)

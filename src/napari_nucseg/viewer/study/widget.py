@@ -17,6 +17,7 @@ from ...batch.report import BatchReport
 from ...batch.runner import run_batch
 from ...errors import NucsegError
 from ...files.text import printable
+from ...image.formats.scene import reading
 from ...jobs import Value
 from ...measure.columns import quantity_of, title_of
 from ...progress import Progress
@@ -28,7 +29,7 @@ from ...study.rows import NOTHING
 from ...study.settings import StudySettings
 from ...study.sheets import SHEET_SUFFIXES
 from ...study.study import Entry, Study
-from ...study.wording import counted
+from ...study.wording import counted, listed
 from ..live.analysis_layer import AnalysisLayer, links_in
 from ..live.live_layer import go_to_plane
 from ..widgets.batch_widget import batches
@@ -79,8 +80,8 @@ class StudyWidget(Panel):
         self._comparing = LatestTask()
         self._sheet: Path | None = None
         self._opened: AnalysisLayer | None = None
-        self._measured: set[str] = set()
-        """The checksums of the saved analyses that have been measured, or tried."""
+        self._tried: set[str] = set()
+        """The checksums of the saved analyses whose measuring has begun. It may have failed."""
 
         self.add_button = button("Add folder…", self.choose_folder, "Of results, or of stacks.")
         self.sheet_button = button(
@@ -200,6 +201,7 @@ class StudyWidget(Panel):
     def save(self) -> None:
         study, sheet = self.study, self._sheet
         if unsaved := [x.layer.name for x in links_in(self.viewer) if self._lacks_work_of(x)]:
+            self._tried.clear()
             raise NucsegError(
                 f"The study does not have the corrections of {unsaved[0]} yet. Save its analysis, "
                 "and let it be measured."
@@ -215,8 +217,7 @@ class StudyWidget(Panel):
             return
 
         def done(problems: list[str]) -> None:
-            self.hint.value = "\n".join([*problems, f"Saved in {printable(out)}."])
-            self.hint.visible = True
+            self._say("\n".join([*problems, f"Saved in {printable(out)}."]))
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(out / REPORT)))
 
         self.tasks.run(
@@ -228,20 +229,30 @@ class StudyWidget(Panel):
         )
 
     def _read(self, folders: Sequence[Path], then: Callable[[], None]) -> None:
-        def work(progress: Progress) -> Study | tuple[Path, list[Path]]:
+        def work(progress: Progress) -> tuple[Study | None, list[Path]]:
+            """With the images that have no results."""
+            with reading(folders[0]):
+                images = [each for f in folders if f.is_dir() for each in inputs_in(f.resolve())]
             try:
-                return Study().with_results(folders, progress)
+                found = Study().with_results(folders, progress)
             except NoResults as error:
-                if len(folders) == 1 and folders[0].is_dir() and (inputs := inputs_in(folders[0])):
-                    return folders[0], inputs
+                if len(folders) == 1 and images:
+                    return None, images
                 raise NucsegError(f"{error} The Batch tab makes them.") from error
+            done = {result.record.specimen.source.path for result in found.results.values()}
+            done |= {path.parent for path in done}
+            return found, [path for path in images if path not in done]
 
-        def show(found: Study | tuple[Path, list[Path]]) -> None:
-            if isinstance(found, Study):
-                self._show(self.study.joined(found))
-                then()
-            else:
-                self._offer_batch(*found, then)
+        def show(outcome: tuple[Study | None, list[Path]]) -> None:
+            found, images = outcome
+            if found is None:
+                self._offer_batch(folders[0], images, then)
+                return
+            self._show(self.study.joined(found))
+            then()
+            if images:
+                names = listed(printable(path.name) for path in images)
+                self._say(f"These have no results, which the Batch tab makes: {names}.")
 
         self.reading.run("Reading the results…", work, show)
 
@@ -277,27 +288,27 @@ class StudyWidget(Panel):
         return next((e for e in self.study.entries if is_of(link.analysis, e.result)), None)
 
     def _awaits_measuring(self, link: AnalysisLayer) -> bool:
-        file = link.analysis.file
-        if file is None or file.checksum in self._measured or not (entry := self._entry_of(link)):
+        """Whether it has been saved since its result was made."""
+        if (file := link.analysis.file) is None or not (entry := self._entry_of(link)):
             return False
         return file.checksum != entry.result.record.analysis_checksum
 
     def _lacks_work_of(self, link: AnalysisLayer) -> bool:
         analysis = link.analysis
         unsaved = analysis.unsaved and (analysis.state.holds_work or analysis.file)
-        return bool(
-            self._entry_of(link)
-            and (unsaved or self._awaits_measuring(link) or self.remeasuring.task)
-        )
+        return bool(unsaved and self._entry_of(link)) or self._awaits_measuring(link)
 
     def _measure_what_was_saved(self) -> None:
         """One at a time, since each run rewrites its batch's summary."""
         if self.remeasuring.task or not self.study.results:
             return
-        link = next(filter(self._awaits_measuring, links_in(self.viewer)), None)
-        if not (link and (entry := self._entry_of(link)) and (file := link.analysis.file)):
+        for link in filter(self._awaits_measuring, links_in(self.viewer)):
+            file, entry = link.analysis.file, self._entry_of(link)
+            if file and entry and file.checksum not in self._tried:
+                break
+        else:
             return
-        self._measured.add(file.checksum)
+        self._tried.add(file.checksum)
 
         def work(progress: Progress) -> tuple[BatchReport, Study]:
             report = measure_again(entry.result.folder, file.path, progress)
@@ -308,6 +319,9 @@ class StudyWidget(Panel):
             self._show(self.study.joined(outcome[1]))
 
         self.remeasuring.run(f"Measuring {entry.name} again…", work, done)
+
+    def _say(self, text: str) -> None:
+        self.hint.value, self.hint.visible = text, bool(text)
 
     def _tell(self, report: BatchReport) -> None:
         if report.problems:
@@ -327,7 +341,7 @@ class StudyWidget(Panel):
             study = replace(study, settings=study.settings.replace(reference=None))
         self.study, self.comparison, self.save_button.enabled = study, None, False
         self.work.visible = self.sheet_button.enabled = bool(study.results)
-        self.hint.value, self.hint.visible = EMPTY, not study.results
+        self._say("" if study.results else EMPTY)
         self.table.show_entries(study.entries, surfaces=study.has_depths)
         self.surface_button.visible = study.has_depths
         self.form.show_values(study.settings)
