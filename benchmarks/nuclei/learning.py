@@ -41,7 +41,7 @@ class Trials:
     def run(
         self, train: Callable[[Sequence[int]], Training[NucleiModel]], draws: int
     ) -> Iterator[tuple[float, float, float, float]]:
-        """For each draw of images: F1 on the others before and after, the change in Dice, seconds."""
+        """For each draw: F1 on the other images before and after, the change in Dice, seconds."""
         rng = np.random.default_rng(0)
         for _ in range(draws):
             given, others = np.split(rng.permutation(len(self.images)), [self.count])

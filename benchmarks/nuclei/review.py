@@ -20,7 +20,7 @@ from tools.nuclei.oracle import Oracle, store_of
 from .methods import Table, held_out_model
 
 SETS = ("confocal", "kromp", "monuseg", "tissue_dapi")
-ANSWERS = (0, 10, 20, 30, 60, 10**6)
+ANSWERS = (0, 10, 20, 30, 40, 60)
 Choice = Callable[[Oracle, Question], Sequence[Outline]]
 
 
@@ -63,7 +63,7 @@ def compared(review: Review, case: Case) -> Comparison:
 
 def f1_by_answers() -> Table:
     """F1 against the number of answers an image."""
-    yield "Images", "Order", *ANSWERS[:-1], "All"
+    yield "Images", "Order", *ANSWERS
     ways = {
         "most doubtful first": {},
         "the same, with Bigger and Tighter": {"choice": Oracle.resized_choice},

@@ -181,6 +181,18 @@ def test_of_many_planes_those_that_say_most_are_used(monkeypatch):
     assert [example.source for example in examples.best_examples(planes, None)] == [1, 3]
 
 
+def test_large_nuclei_are_learned_from_fewer_pixels_and_a_blank_does_no_harm():
+    image, labels = image_model(2.6, size=96, count=12)
+    image, labels = (np.pad(a.repeat(6, 0).repeat(6, 1), (0, 1), "edge") for a in (image, labels))
+    settings = NucleiSettings(**BRIGHT | {"nucleus_size": 64, "field": "tissue"}, full_scale=255)
+    plane = examples.LabelledPlane(image, labels, np.full(labels.shape, 2, np.uint8), settings)
+    (example,) = examples.best_examples([plane], None)
+    assert example.settings.nucleus_pixels == 32 and max(example.labels.shape) <= 288
+    odd = labels * (labels != 1)
+    training = train_nuclei([image, image * 0], [odd, labels * (labels == 1)], settings)
+    assert training.before > 0.8
+
+
 def test_three_images_of_a_lab_that_no_network_saw(data):
     frames = set_frames("tissue_dapi", "test")
     model = train_nuclei([f.image for f in frames[:3]], [f.labels for f in frames[:3]]).model

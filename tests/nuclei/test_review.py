@@ -70,8 +70,8 @@ def test_the_table_lists_every_kept_nucleus_and_some_others_in_order(tissue, beg
     assert_array_equal(table.kept, table.label > 0)
     assert (~table.kept).sum() > 0 and table.kept.sum() >= 0.95 * (len(np.unique(labels)) - 1)
     assert not table.label[table.kept].duplicated().any()
-    assert table.doubt.round(2).is_monotonic_decreasing
-    assert table.doubt.tolist() == [question.doubt for question in begun[1]]
+    assert table.doubt.is_monotonic_decreasing
+    assert table.doubt.tolist() == [round(question.doubt, 2) for question in begun[1]]
     single = table.query("question == 'nucleus' and kept")
     assert_array_equal(single.area_um2, np.bincount(labels.ravel())[single.label] * 0.75**2)
 
@@ -156,6 +156,16 @@ def test_skipped_questions_come_last_and_other_corrections_close_some(review):
     left = review.upcoming()
     assert {q.plane for q in left} == {1, 2}
     assert min(q.centre[1] for q in left if q.plane == 1) >= 96
+
+
+def test_a_plane_that_is_no_longer_reviewed_needs_new_questions(begun):
+    store = LabelStore(begun[0])
+    for z in (0, 1):
+        store.review(z)
+    review = Review(store, stack_questions(store))
+    assert {q.plane for q in review.questions} == {2} and not review.outdated
+    store.review(1, False)
+    assert review.outdated
 
 
 def test_the_errors_left_follow_how_the_answers_went(begun):

@@ -18,12 +18,14 @@ from ..settings import NucleiSettings
 from ..steps.components import bounding_box, components, morph, within
 from ..steps.field_of_view import field_of_view
 from ..steps.grid import cut_into_tiles, with_margin
-from ..steps.intensity import clean_plane
+from ..steps.intensity import clean_plane, shrunk
 
 IGNORED, UNTOUCHED, DECIDED = range(3)
 """What the user has said of a pixel: that it does not count, nothing, or what it is."""
 SIDE, MARGIN = 700, 24
 """Of an example, in working pixels: the longest side without the margin, which is ignored."""
+ENOUGH_ACROSS = 28
+"""Pixels across a nucleus."""
 MOST_PIXELS = 5_000_000
 """Working pixels in all examples together. Those with the most labels are used."""
 
@@ -110,5 +112,25 @@ def _pieces(labelled: LabelledPlane, source: int, model: NucleiModel | None) -> 
             box = with_margin(tile, MARGIN, settings, plane.shape)
             status = np.zeros_like(labelled.status[box])
             status[within(tile, box)] = labelled.status[tile]
-            labels, _ = compact_labels(labelled.labels[box])
-            yield Example(plane[box].copy(), searched[box].copy(), labels, status, settings, source)
+            yield _coarse(plane[box], searched[box], labelled.labels[box], status, settings, source)
+
+
+def _coarse(
+    plane: np.ndarray,
+    searched: np.ndarray,
+    labels: np.ndarray,
+    status: np.ndarray,
+    settings: NucleiSettings,
+    source: int,
+) -> Example:
+    """With just enough pixels to judge an outline, since each trial goes over them all."""
+    step = int(np.clip(settings.nucleus_pixels // ENOUGH_ACROSS, 1, min(labels.shape)))
+    if step > 1:
+        height, width = (side - side % step for side in labels.shape)
+        plane = shrunk(plane[:height, :width], step, step)
+        middles = np.s_[step // 2 : height : step, step // 2 : width : step]
+        searched, labels, status = searched[middles], labels[middles], status[middles]
+        # With no pixel size, sizes are in pixels, as they would be at a size of 1.
+        settings = settings.replace(pixel_size=step * (settings.pixel_size or 1))
+    labels, _ = compact_labels(np.ascontiguousarray(labels))
+    return Example(plane.copy(), searched.copy(), labels, status.copy(), settings, source)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...progress import Progress
 from ..model import DIAMETERS, NucleiModel
-from ..steps.adapter import Adapter, narrow
+from ..steps.adapter import Adapter, narrow_features
 from ..steps.ann import ObjectFilter
 from ..steps.stimulus import Maps
 from .examples import DECIDED, UNTOUCHED, Example
@@ -26,7 +26,7 @@ SIZES = {1.25: Bar(0.6), 0.8: STRONG}
 WIDTHS = {0.7: FIRM, 1.4: FIRM, 0.35: STRONG, 2.8: STRONG}
 """The factors tried on the model's `diameter` and `outline_odds`, and the bar for each."""
 NARROW, WIDE = {0.5: MILD, 1.0: Bar(1.5)}, {0.55: Bar(1.5), 1.0: STRONG}
-"""The shares of its correction that are tried, for a `narrow` adapter and for a wide one."""
+"""The shares of its correction that are tried, for a narrow adapter and for a wide one."""
 FREEDOMS = {0.003: MILD, 0.012: Bar(0.5), 0.05: STRONG, 0.5: STRONG}
 """See `ObjectFilter.tilted`."""
 HOLDS = (1.0, 0.04)
@@ -87,9 +87,8 @@ class Learner:
         for factor, bar in SIZES.items():
             model = dataclasses.replace(self.model, diameter=self.model.diameter * factor)
             if DIAMETERS[0] <= model.diameter <= DIAMETERS[1]:
-                yield self._plain(
-                    model, [subject.candidates(model) for subject in self.subjects], bar
-                )
+                found = [subject.candidates(model) for subject in self.subjects]
+                yield self._plain(model, found, bar)
 
     def _widths(self, maps: Sequence[Maps]) -> Iterator[Trial]:
         for factor, bar in WIDTHS.items():
@@ -98,7 +97,7 @@ class Learner:
 
     def _adapters(self, views: Sequence[View]) -> Iterator[Trial]:
         model, lessons = self.model, [view.lesson() for view in views]
-        few = narrow(views[0].layers)
+        few = narrow_features(views[0].layers)
         for hold in self._holds:
             features, present, change, folds = _sample(views, lessons, hold, self._seed)
             if len(np.unique(folds)) < FOLDS:

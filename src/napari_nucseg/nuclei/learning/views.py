@@ -71,15 +71,17 @@ class Subject:
 
     def candidates(self, model: NucleiModel, maps: Maps | None = None) -> Candidates:
         """`maps` stand in for the model's own."""
-        e = self.example
+        example = self.example
         stages = {MAPS: maps} if maps else {}
-        found = search_box(e.plane, e.searched, self.box, e.settings, model, stages)
+        found = search_box(
+            example.plane, example.searched, self.box, example.settings, model, stages
+        )
         count = len(found.features)
-        labels = paint(found.runs, np.arange(1, count + 1, dtype=np.int32), e.labels.shape)
+        labels = paint(found.runs, np.arange(1, count + 1, dtype=np.int32), example.labels.shape)
         if self._former is None:
             self._former = labels
         folds = self.folds(run_shapes(found.runs, count).centroid[:, 1])
-        nucleus, iou = best_matches(labels, count, e.labels)
+        nucleus, iou = best_matches(labels, count, example.labels)
         former, alike = best_matches(labels, count, self._former)
         status = self._status(labels, count)
         # What fits a nucleus shares its fate, also where the two lie on an edge.
@@ -87,7 +89,7 @@ class Subject:
         status[fits], folds[fits] = (
             a[nucleus[fits] - 1] for a in (self.nucleus_status, self.nucleus_fold)
         )
-        return Candidates(found.features, status, folds, nucleus, iou, former * (alike >= 0.2))
+        return Candidates(found.features, status, folds, nucleus, iou, former * (alike >= SAME))
 
     def _status(self, labels: np.ndarray, count: int | None = None) -> np.ndarray:
         """For each object, that of most of its pixels."""
@@ -128,14 +130,7 @@ class View:
     def lesson(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By cell: the change that the labels call for, and weights as decided and as untouched."""
         window, example, box = self._window, self.subject.example, self.subject.box
-        fine = Window(
-            box,
-            *(
-                tuple(FINE * v for v in values)
-                for values in (window.zoom, window.start, window.shape)
-            ),
-        )  # type: ignore[arg-type]
-        labels = fine.to_working(np.ascontiguousarray(example.labels[box]))
+        labels = window.finer(FINE).to_working(np.ascontiguousarray(example.labels[box]))
         wanted = target_maps(labels.astype(np.uint16))
         status = window.to_working(example.status[box].astype(np.int32)) * self._field
         near = morph(wanted[1] > 0.5, cv2.MORPH_DILATE, RING)
@@ -159,8 +154,7 @@ def best_matches(labels: np.ndarray, count: int, others: np.ndarray) -> tuple[np
     """For each object from 1 to `count`, the id of the other that fits it best, and their IoU."""
     pairs = overlaps(labels, others)
     best, iou, order = np.zeros(count, int), np.zeros(count), np.argsort(pairs.iou)
-    best[pairs.label[order] - 1], iou[pairs.label[order] - 1] = (
-        pairs.reference[order],
-        pairs.iou[order],
-    )
+    # Of several values for one index the last stays, which is the best.
+    index = pairs.label[order] - 1
+    best[index], iou[index] = pairs.reference[order], pairs.iou[order]
     return best, iou

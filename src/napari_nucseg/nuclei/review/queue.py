@@ -56,6 +56,8 @@ def _planes_questions(store: LabelStore[NucleiMethod], progress: Progress) -> li
 
 
 def _questions_on(store: LabelStore[NucleiMethod], z: int) -> list[Question]:
+    if store.reviewed(z):
+        return []
     try:
         return plane_questions(store.method, z, store.found(z))
     except UnreadablePlane:  # It is reported where it is shown, and must not stop the others.
@@ -77,6 +79,15 @@ class Review:
             self._by_plane.setdefault(question.plane, []).append(rank)
         self._places: dict[int, _Places] = {}
         self._seen: Mapping[int, Corrections] = {}
+        self._at_first = store.method, store.corrections
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the questions are of other labels than the store's method or stand-ins give."""
+        (method, then), now = self._at_first, self.store.corrections
+        given = [{z: each.given for z, each in own.items() if each.given} for own in (then, now)]
+        reopened = any(each.reviewed and not self.store.reviewed(z) for z, each in then.items())
+        return method is not self.store.method or given[0] != given[1] or reopened
 
     def upcoming(self, count: int | None = None) -> list[Question]:
         """The next open questions. Those that were skipped come after the others."""

@@ -50,7 +50,7 @@ def doubtful_nuclei(
         y_um, x_um        the centre of a pixel in the object; only with a pixel size
         kept              whether the labels have a nucleus there
         question          "nucleus": is it one? "split": is it two? "merge": are these two one?
-        doubt             the chance that the labels are wrong in this, from 0 to 1
+        doubt             the chance that the labels are wrong in this, to a hundredth
         label             the id of the kept nucleus, or 0
         area_um2          of what is asked about; `area_px` with no pixel size
         y_px, x_px        the row and column of that pixel
@@ -88,7 +88,7 @@ def doubtful_nuclei(
     asked = {
         "kept": np.array([bool(question.shown) for question in questions], bool),
         "question": np.array([question.kind for question in questions], str),
-        "doubt": np.array([question.doubt for question in questions], float),
+        "doubt": np.array([round(question.doubt, 2) for question in questions], float),
         "label": labels,
     }
     return pd.DataFrame({"plane": planes} | places | asked | sizes | {"y_px": y, "x_px": x})

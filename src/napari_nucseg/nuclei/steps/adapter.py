@@ -25,7 +25,7 @@ Layers = Sequence[np.ndarray]
 
 
 def adapter_layers(inputs: np.ndarray, maps: np.ndarray, inner: Layers) -> list[np.ndarray]:
-    """All that an adapter reads: the `narrow` layers, then the picture and its context."""
+    """All that an adapter reads: the `narrow_features`, then the picture and its context."""
     coarse = _coarse(inputs)
     # The network of release 0.1.0 has no such layers.
     last, wider = inner if len(inner) == 2 else (coarse[:0], coarse[:0])
@@ -33,7 +33,7 @@ def adapter_layers(inputs: np.ndarray, maps: np.ndarray, inner: Layers) -> list[
     return [*own, to_cells(inputs[:1]), np.vstack([coarse, _blurred(coarse)]), wider]
 
 
-def narrow(layers: Layers) -> int:
+def narrow_features(layers: Layers) -> int:
     """How many of the first features are the network's conclusions, and not the picture itself.
 
     What is learned from these holds on other kinds of image too. The rest can show what the network

@@ -60,7 +60,7 @@ class Trainer(Container):
         """Unless the user `asked`, having too little to learn from is no cause for a warning."""
         assert self._analysis
         store = self._analysis.store.snapshot()
-        if not store.corrections:
+        if asked and not store.corrections:
             raise NucsegError("Correct something, or mark a plane as reviewed first.")
 
         def work(progress: Progress) -> Training[Model] | None:

@@ -236,7 +236,9 @@ class Guide:
         ]
 
     def _on_corrected(self) -> None:
-        if self.question and not self._answering:
+        if self.review and self.review.outdated:
+            self._forget()
+        elif self.question and not self._answering:
             self.live.soon(self._follow_corrections)
 
     def _follow_corrections(self) -> None:
@@ -259,5 +261,8 @@ class Guide:
             self.live.soon(self.stop)
 
     def _forget(self) -> None:
-        self.review, self._passed = None, []
-        self.stop()
+        had, self.review, self._passed = self.review, None, []
+        if self.question:
+            self.stop()
+        elif had:
+            self.live.changed.emit()
