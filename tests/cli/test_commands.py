@@ -43,7 +43,7 @@ def test_nuclei_writes_the_documented_files(tmp_path, tissue):
     nucseg("nuclei a.tif --out out --method paper --pixel-size 0.75 --z-step 4 --h 1.5")
     assert {path.name for path in (tmp_path / "out" / "a").iterdir()} == {
         *("labels.ome.tif", "planes.csv", "nuclei.csv", "report.xlsx", "depth.png"),
-        *("settings.toml", "provenance.csv", "run.json"),
+        *("overlay.jpg", "settings.toml", "provenance.csv", "run.json"),
     }
     planes = pd.read_csv("out/a/planes.csv")
     assert {"plane", "depth_um", "count", "ncr", "mean_area_um2"} <= set(planes)

@@ -16,7 +16,7 @@ TABLE = pd.DataFrame(
         "count": pd.array([None, 2**40 + 1, 0], "Int64"),
         "edge": [True, False, True],
         "positive": pd.array([True, None, False], "boolean"),
-        "name": pd.array(['a, "b"\nc', None, "µ %s <&>"], "str"),
+        "name": pd.array(['a, "b"\nc', None, "µ %s <&>"], "string"),
         "value": pd.Series([True, 1, 0.75], dtype=object),
     }
 )
