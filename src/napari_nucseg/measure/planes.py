@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 LARGEST_WHOLE = 100_000_000
-"""Pixels. Finding and measuring the nuclei of a plane at once takes about 25 bytes for each."""
+"""Pixels. Finding and measuring the nuclei of such a plane at once takes over 2 GB."""
 
 
 class Sliceable(Protocol):
