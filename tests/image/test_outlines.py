@@ -93,7 +93,7 @@ def test_qupaths_export_has_regions_and_the_nuclei_of_its_cells(tmp_path, packin
     point["geometry"] = {"type": "Point", "coordinates": [1, 1]}
     regions = [
         feature(square(0, 0, 10), classification={"name": "Tumor", "color": [200, 0, 0]}),
-        feature(square(8, 8, 4), classification={"name": "Tumor"}),
+        feature(square(8, 8, 4), classification={"name": "Tumor\xa0"}),
         feature(square(1, 1, 3), name="hot spot", classification={"name": "Tumor"}),
         point,
         feature(square(12, 12, 9)),

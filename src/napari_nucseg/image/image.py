@@ -200,11 +200,11 @@ class Image:
             return tuple(section.pixel_size for section in self.sections)
         return (self.pixel_size,) * self.planes
 
-    def plane(self, z: int) -> Array:
+    def plane(self, z: int) -> Any:
         """Plane `z` in grey, as lazy as `data` is."""
         return self.data[z] if self.data.ndim == 3 else self.data
 
-    def section(self, z: int) -> Array:
+    def section(self, z: int) -> Any:
         """Plane `z` at its own size: YX3 if it is in colour, else YX.
 
         It is as lazy as `data` is, except that one of `sections` is read at once.

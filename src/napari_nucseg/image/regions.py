@@ -1,5 +1,6 @@
 """Named parts of an image, in each of which nuclei are counted."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -73,7 +74,7 @@ class DrawnRegions:
         So outlines that are all on one plane reach through the stack, and likewise through time.
         """
         areas = enumerate((outline for outline in outlines if outline.fill), 1)
-        kept = [replace(outline, name=outline.name or f"region {i}") for i, outline in areas]
+        kept = [replace(outline, name=_tidy(outline.name) or f"region {i}") for i, outline in areas]
         if len({outline.time for outline in kept} - {None}) > 1:
             kept = [outline for outline in kept if outline.time in (None, time)]
         if len({outline.plane for outline in kept} - {None}) == 1:
@@ -142,6 +143,11 @@ def read_regions(path: Path, image: Image) -> AnyRegions:
                 f"{image.planes - 1}."
             )
     return regions
+
+
+def _tidy(name: str) -> str:
+    """Names that look alike are one, however their accents and spaces were typed."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _masks(masks: Mapping[str, Array], image: Image) -> Iterator[Outline]:

@@ -81,7 +81,7 @@ def channel_columns(
     channels: Iterable[Channel], inside: Pixels, ring: Pixels
 ) -> dict[str, np.ndarray]:
     """The `STATISTICS` of each channel. Pixels that are NaN are left out."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for channel in channels:
         mean, median, total = _statistics(inside.values(channel), inside.starts, True)
         around = _statistics(ring.values(channel), ring.starts, False)[0]

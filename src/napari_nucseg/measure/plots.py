@@ -57,7 +57,7 @@ def plot_time(axes: Sequence["Axes"], summary: pd.DataFrame, chosen: str | None 
     """
     time, title = time_axis(summary)
     known = [name for name in summary if summary[name].notna().any()]
-    wanted = [f"{chosen}_3d", chosen, f"mean_{chosen}", *THIRD_IN_TIME]
+    wanted = [f"{chosen}_3d", f"{chosen}", f"mean_{chosen}", *THIRD_IN_TIME]
     third = next((name for name in wanted if name in known), column(summary, "mean_area"))
     curves = ["count_3d" if "count_3d" in summary else "count", "ncr", third]
     lines = summary.groupby("series").indices if "series" in summary else {"": slice(None)}

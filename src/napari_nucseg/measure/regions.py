@@ -42,7 +42,11 @@ def measure_regions(
     for name, window, inside in areas:
         local = pixels - [side.start for side in window]
         near = np.flatnonzero(((local >= 0) & (local < inside.shape)).all(axis=1))
-        counts = (np.count_nonzero(inside & mask[window]) for mask in (field, nuclear))
+        in_field, in_nuclei = (_count(inside & mask[window]) for mask in (field, nuclear))
         members = near[inside[*local[near].T]]
-        regions.append(RegionOnPlane(name, np.count_nonzero(inside), *counts, members))
+        regions.append(RegionOnPlane(name, _count(inside), in_field, in_nuclei, members))
     return regions
+
+
+def _count(mask: np.ndarray) -> int:
+    return int(np.count_nonzero(mask))

@@ -228,7 +228,7 @@ def _by_region(
 
     sizes = [(region.area, region.field_area, region.nuclear_area) for _, region in found]
     area, in_field, nuclear = np.reshape(sizes, (-1, 3)).T * pixel_area
-    flag = own["flag"].mask((own["flag"] == "") & (in_field == 0), NO_TISSUE)
+    flag = own["flag"].mask((own["flag"] == "") & (in_field <= nuclear), NO_TISSUE)
     usable, count = (flag == "").to_numpy(), groups.count(np.ones(len(nuclei), bool))
     size, depth = column(nuclei, "area"), column(planes, "depth")
     unit, on_edge = size.removeprefix("area_"), nuclei["on_edge"].to_numpy()

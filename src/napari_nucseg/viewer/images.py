@@ -148,7 +148,7 @@ def time_in_view(viewer: ViewerModel, layer: Layer) -> int:
     return int(np.clip(round(layer.world_to_data(point)[0]), 0, layer.level_shapes[0][0] - 1))
 
 
-def finest(layer: Layer) -> Array:
+def finest(layer: Layer) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
 

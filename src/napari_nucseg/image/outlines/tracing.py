@@ -62,7 +62,8 @@ def _rings(pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     step_y, step_x = (0, 1, 0, -1), (1, 0, -1, 0)
     ahead_y, ahead_x = (0, 0, -1, -1), (0, -1, -1, 0)
     walked = np.zeros(pieces.shape, np.bool_)
-    corners, rings = [(0, 0)], [(0, 0, 0)]  # These first entries only give the types.
+    # These first entries only give the types.
+    corners, rings = [(0, 0)], [(np.int64(0), 0, 0)]
     for top in range(1, pieces.shape[0]):
         for left in range(1, pieces.shape[1]):
             piece = np.int64(pieces[top, left])
