@@ -1,12 +1,12 @@
 """Accuracy, time and memory in 3-D: python -m benchmarks.volumes [SECTION...]
 
-The sections are accuracy, reflectance, speed, memory and window. The last needs a display.
+The sections are accuracy, reflectance, speed, command and window. The last needs a display.
 """
 
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import cv2
 import dask
 import dask.array as da
 import numpy as np
+import psutil
 import tifffile
 
 from napari_nucseg import evaluate, segment_nuclei
@@ -26,8 +27,9 @@ from napari_nucseg.nuclei.volume.simulate import (
 )
 from tools.nuclei.data import set_frames
 
-from .commands import nuclei, run
+from .commands import nuclei
 from .nuclei.__main__ import print_table
+from .stacks import peak_memory
 
 Rows = Iterator[tuple[object, ...]]
 EVEN = range(0, 80, 2)
@@ -109,28 +111,25 @@ def large(kind: str, planes: int, side: int) -> Image:
     return calibrated(lazy, size, step * np.arange(planes))
 
 
-def processor_seconds(work: Callable[[], object]) -> float:
+def processor_seconds(image: Image, *, link: bool) -> float:
     start = time.process_time()
-    work()
+    segment_nuclei(image, link=link).max().compute()
     return time.process_time() - start
 
 
-def speed(planes: int = 300) -> Rows:
-    """Processor seconds of `segment_nuclei` on one thread."""
-    yield "Stack", "Plane by plane", "3-D", "Ratio"
-    sizes = [("Fluorescence", 50, 250)]
-    sizes += [
-        (kind, planes, 1000) for kind in ("Fluorescence", "Nuclei of 40 pixels", "Reflectance")
-    ]
-    with dask.config.set(scheduler="sync"):
+def speed() -> Rows:
+    """Processor seconds of `segment_nuclei` on two threads, and the process's peak memory."""
+    yield "Stack", "Plane by plane", "3-D", "Ratio", "MB"
+    sizes = [("Fluorescence", 50, 250), ("Nuclei of 40 pixels", 128, 1000)]
+    sizes += [("Reflectance", 128, 1000), ("Fluorescence", 128, 1000), ("Fluorescence", 300, 1000)]
+    with dask.config.set(num_workers=2):
         for kind, depth, side in sizes:
             segment_nuclei(large(kind, 8, 250), link=True).compute()
             image = large(kind, depth, side)
-            flat, solid = (
-                processor_seconds(lambda: segment_nuclei(image, link=link).max().compute())  # noqa: B023
-                for link in (False, True)
-            )
-            yield f"{kind}, {depth} × {side} × {side}", flat, solid, solid / flat
+            flat = processor_seconds(image, link=False)
+            with peak_memory(psutil.Process()) as peak:
+                solid = processor_seconds(image, link=True)
+            yield f"{kind}, {depth} × {side} × {side}", flat, solid, solid / flat, round(peak[0])
 
 
 def written(folder: str, planes: int, side: int) -> Path:
@@ -141,16 +140,14 @@ def written(folder: str, planes: int, side: int) -> Path:
     return path
 
 
-def memory(depths: tuple[int, ...] = (150, 300)) -> Rows:
-    """Seconds and peak megabytes of a new process, on planes of 1000 × 1000."""
-    yield "Planes", "segment_nuclei", "nucseg nuclei --link"
-    script = "import napari_nucseg as n, sys; "
-    script += "n.segment_nuclei(n.read_stack(sys.argv[1]), link=True).max().compute()"
+def command() -> Rows:
+    """Seconds and peak megabytes of `nucseg nuclei` on two threads."""
+    yield "Stack", "Plane by plane", "--link"
     with tempfile.TemporaryDirectory() as folder:
-        for planes in depths:
-            path = written(folder, planes, 1000)
-            results = run(sys.executable, "-c", script, path), nuclei(path, "--link")
-            yield planes, *(f"{seconds:.0f} s, {peak:.0f} MB" for seconds, peak in results)
+        for planes, side in ((50, 250), (128, 1000)):
+            path = written(folder, planes, side)
+            runs = [nuclei(path, "--threads", "2", *link) for link in ([], ["--link"])]
+            yield f"{planes} × {side} × {side}", *(f"{s:.0f} s, {peak:.0f} MB" for s, peak in runs)
 
 
 def window(sides: tuple[int, ...] = (250, 1000)) -> Rows:
@@ -185,7 +182,7 @@ def window(sides: tuple[int, ...] = (250, 1000)) -> Rows:
     viewer.close()
 
 
-SECTIONS = {table.__name__: table for table in (accuracy, reflectance, speed, memory, window)}
+SECTIONS = {table.__name__: table for table in (accuracy, reflectance, speed, command, window)}
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)

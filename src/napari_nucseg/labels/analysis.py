@@ -179,8 +179,8 @@ class Analysis(Generic[M]):
 
 
 def _check_linkable(corrections: Mapping[int, Corrections]) -> None:
-    given = (each.given for each in corrections.values() if each.given)
-    if any(plane.labels.ids and not plane.extents for plane in given):
+    given = (each.given.extents for each in corrections.values() if each.given)
+    if {extent.first < extent.last for extents in given for extent in extents.values()} == {False}:
         raise NucsegError(
             "These labels were taken over plane by plane. To have them as 3-D objects, segment the "
             "image anew, choose 3-D, and take them over again."

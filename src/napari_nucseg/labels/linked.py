@@ -46,6 +46,8 @@ class LinkedPlanes:
 
     def plane(self, z: int) -> PlaneLabels:
         found = self.found(z)
+        if not self.corrections:
+            return found
         gone, names = self._given_way(found), self.names
         tally = self._tally(z) if self._decided(z) else None
         joined = tally.joined if tally else {}

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -60,6 +60,7 @@ class LabelStore(Generic[M]):
         self.corrections: Mapping[int, Corrections] = dict(corrections or {})
         """By plane, for those edited or reviewed. Replaced on change, so safe to keep."""
         self._untouched = Corrections.none(self.shape[-2:], self.dtype)
+        self._seen: tuple[PlaneCache, LinkedPlanes] | None = None
         self._use(method, findings)
         self._requested: int | None = None
         self._prefetcher = Prefetcher(self._prefetch, self.planes, math.prod(self.shape[-2:]))
@@ -82,6 +83,8 @@ class LabelStore(Generic[M]):
 
     def reconfigure(self, method: M, findings: Findings | None) -> None:
         self.commit()
+        if self.linked:  # A block for the old settings would hold up the new ones for long.
+            self.cancel_requests()
         self._use(method, findings)
         self.check_reviews()
         self.reconfigured.emit()
@@ -115,7 +118,9 @@ class LabelStore(Generic[M]):
     def provisional(self, z: int) -> np.ndarray | None:
         """Labels that may be shown, and no more, while the plane is not `ready`."""
         latest = self._sketches.peek(z)
-        return latest and self._corrections(z).apply(latest, instances=True).labels.decode()
+        if latest is None:
+            return None
+        return self._corrections(z).apply(latest, instances=True).labels.decode()
 
     def each_plane(self, progress: Progress) -> Iterator[np.ndarray]:
         for z in range(self.planes):
@@ -138,7 +143,7 @@ class LabelStore(Generic[M]):
         """Whether what the method finds on the plane bears on any labels."""
         return not self._corrections(z).given and (self.linked or not self.reviewed(z))
 
-    def version(self, z: int) -> Hashable:
+    def version(self, z: int) -> tuple[object, ...]:
         """What stays equal for as long as the plane's labels do, once the plane has been read."""
         own = self.method, self.corrections.get(z)
         if not self.linked or z not in self._reaches:
@@ -343,7 +348,6 @@ class LabelStore(Generic[M]):
         self._method, self.findings = method, findings
         self._cache, self.linked = PlaneCache(find), is_linked(method)
         self._sketches = Memo[int, PlaneLabels](SKETCHES_KEPT)
-        self._seen: tuple[PlaneCache, LinkedPlanes] | None = None
         self._reaches: dict[int, tuple[range, array[int]]] = {}
         """The planes that each plane's objects reach, and their ids. It outlasts the cache."""
 

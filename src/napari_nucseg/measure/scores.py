@@ -136,7 +136,8 @@ def compare_objects(
     Ours are 3-D if they are known to be `linked`, or if their ids span planes. Sections of ours are
     joined if `link` asks for it, and those of the reference as need be.
     """
-    (ours, our_ids), (theirs, their_ids) = (Slices.joined([p[i] for p in planes]) for i in (0, 1))
+    ours, our_ids = Slices.joined([plane.ours for plane in planes])
+    theirs, their_ids = Slices.joined([plane.theirs for plane in planes])
     if not (linked or link or spans_planes(ours, our_ids)):
         return None
     mine = our_ids if linked else objects_of(ours, our_ids, depths)

@@ -68,8 +68,9 @@ def segment_nuclei(
     lazy, depth = hasattr(image.data, "dask"), DepthSettings(z_step=z_step, link=link)
     if depth.link:
         from .volume.lazy import linked_labels  # dask is slow to import.
+        from .volume.method import VolumeMethod
 
-        return linked_labels(method.with_depth(depth), lazy=lazy)
+        return linked_labels(VolumeMethod(image, method.settings, model, depth.z_step), lazy=lazy)
     if lazy:
         labels = _lazy_labels(method)
     elif image.planes == 1:
@@ -102,7 +103,7 @@ def check_dimensions(shape: tuple[int, ...]) -> None:
         raise NucsegError(f"An image of shape {shape} looks like colour. Give channel_axis=-1.")
 
 
-def _lazy_labels(method: NucleiMethod) -> Any:
+def _lazy_labels(method: NucleiMethod) -> Array:
     import dask
     import dask.array as da
 

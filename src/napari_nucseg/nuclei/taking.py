@@ -51,7 +51,7 @@ def with_labels(
             labels=wide.with_values(wide.values.astype(method.dtype)),
             scores={names[label]: score for label, score in plane.scores.items()},
             details={"field": method.complete_settings.field},
-            extents={label: extents[label] for label in names.values() if extents},
+            extents={label: extents[label] for label in names.values()},
         )
         excluded = state.corrections.get(z, blank).excluded
         corrections[z] = replace(blank, excluded=excluded, given=given)
@@ -61,10 +61,10 @@ def with_labels(
 def _renumbered(
     slices: Slices, ids: np.ndarray, method: NucleiMethod
 ) -> tuple[np.ndarray, dict[int, Extent]]:
-    """Each section's id in the analysis and, in 3-D, each object's extent."""
-    if not isinstance(method, VolumeMethod):
-        return linked_ids(slices.planes, method.shape), {}
-    _, objects = np.unique(objects_of(slices, ids, method.depths.tolist()), return_inverse=True)
+    """Each section's id in the analysis, and each object's extent."""
+    objects = np.arange(len(ids))
+    if isinstance(method, VolumeMethod):
+        _, objects = np.unique(objects_of(slices, ids, method.depths.tolist()), return_inverse=True)
     first, middle, last = middle_planes(slices.planes, objects)
     new, volumes = linked_ids(middle, method.shape), np.bincount(objects, slices.areas).astype(int)
     extents = np.column_stack([first, middle, last, volumes]).tolist()

@@ -1,5 +1,6 @@
 """Correcting nuclei in 3-D, and taking over labels made elsewhere."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -248,3 +249,24 @@ def test_labels_that_do_not_suit_are_refused_with_the_cause():
     with pytest.raises(NucsegError, match="taken over plane by plane"):
         analysis.depth = LINKED
     assert not analysis.store.linked and not analysis.depth.link
+
+
+def test_a_block_that_is_no_longer_wanted_is_given_up(analysis, monkeypatch):
+    store, started, go_on, read = analysis.store, threading.Event(), threading.Event(), []
+    clean = volume_method.search.clean_plane
+
+    def slow(plane):
+        read.append(plane)
+        started.set()
+        assert go_on.wait(60)
+        return clean(plane)
+
+    monkeypatch.setattr(volume_method.search, "clean_plane", slow)
+    store.request(5)
+    assert started.wait(60)
+    tune(analysis, nucleus_size=12)
+    go_on.set()
+    for thread in threading.enumerate():
+        if thread.name == "nucseg-planes":
+            thread.join(60)
+    assert len(read) == 1 and not store.error(5)

@@ -24,7 +24,8 @@ def solid_at(method: VolumeMethod, z: int, point: tuple[int, int]) -> Sections:
         slice(max(at - reach, 0), min(at + reach + 1, side))
         for at, reach, side in zip(point, reaches.tolist(), method.shape[1:], strict=True)
     )
-    grey = np.float32([checked_plane(method.plane(at, (rows, columns))) for at in planes.tolist()])
+    crops = [checked_plane(method.plane(at, (rows, columns))) for at in planes.tolist()]
+    grey = np.array(crops, np.float32)
     grey = ndimage.gaussian_filter(-grey if settings.dark_nuclei else grey, (0, *[radius / 4] * 2))
     y, x = np.ogrid[rows, columns]
     across = np.hypot((y - point[0]) * settings.pixel_aspect, x - point[1])

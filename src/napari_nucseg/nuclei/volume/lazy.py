@@ -2,19 +2,16 @@
 
 import uuid
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed, delayed
 
+from .method import VolumeMethod
 from .solids import Solids
 
-if TYPE_CHECKING:
-    from .method import VolumeMethod
 
-
-def linked_labels(method: "VolumeMethod", *, lazy: bool) -> da.Array | np.ndarray:
+def linked_labels(method: VolumeMethod, *, lazy: bool) -> da.Array | np.ndarray:
     """A block is let go once its planes are painted, so memory does not grow with depth."""
     token, count = uuid.uuid4().hex, method.blocks
     settled = delayed(method, name=f"nuclei-method-{token}", traverse=False)
@@ -36,9 +33,9 @@ def linked_labels(method: "VolumeMethod", *, lazy: bool) -> da.Array | np.ndarra
     return array
 
 
-def _block(method: "VolumeMethod", index: int) -> Solids:
+def _block(method: VolumeMethod, index: int) -> Solids:
     return method.block(index)
 
 
-def _plane(method: "VolumeMethod", z: int, *blocks: Solids) -> np.ndarray:
+def _plane(method: VolumeMethod, z: int, *blocks: Solids) -> np.ndarray:
     return method.kept_in(method.share(z, blocks)).decode()

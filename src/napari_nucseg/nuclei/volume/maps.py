@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from ...labels.prefetch import stop_if_unwanted
 from ...models.network import session
 
 MIDDLE, WAY = 4, 5
@@ -24,10 +25,11 @@ def volume_maps(inputs: np.ndarray, network: bytes) -> np.ndarray:
     """The network's maps, ZCYX, of `volume_inputs`."""
     maps = np.empty_like(inputs)
     run = session(network, keep_memory=False).run
-    gain = np.float32([1 / LOGIT_STEP] * WAY + [WAY_UNIT / WAY_STEP] * 3)[:, None, None]
+    gain = np.array([1 / LOGIT_STEP] * WAY + [WAY_UNIT / WAY_STEP] * 3, np.float32)[:, None, None]
     for (rows, tall, inner), (columns, wide, within) in itertools.product(
         *map(_pieces, inputs.shape[2:])
     ):
+        stop_if_unwanted()
         (raw,) = run(None, {"picture": inputs[:, :, tall, wide] / np.float32(INPUT_UNIT)})
         for level, values in zip(maps, raw[:, :, inner, within], strict=True):
             level[:, rows, columns] = (values * gain + (ZERO + 0.5)).clip(0, 255)

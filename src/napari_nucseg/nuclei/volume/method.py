@@ -176,7 +176,7 @@ class VolumeMethod(NucleiMethod):
     def _solids(self, z: int, chosen: np.ndarray) -> list[Solid]:
         cut = self.cut(z)
         rows, starts, stops, index = cut.rows.T
-        numbered = np.int32(cut.rows + np.array([0, 0, 0, 1]))
+        numbered = (cut.rows + np.array([0, 0, 0, 1])).astype(np.int32)
         y, x = run_shapes(numbered, len(cut.ids)).centroid[index].T
         columns = np.clip(x.round().astype(int), starts, stops - 1)
         order = np.lexsort((np.hypot(rows - y, columns - x), index))

@@ -106,9 +106,9 @@ def plane_between(
 def _pointed_at(maps: np.ndarray, z: int, y: int, x: int) -> tuple[float, float, float]:
     levels, _, height, width = maps.shape
     return (
-        min(max(z + (np.float32(maps[z, WAY, y, x]) - ZERO) * WAY_STEP, 0.0), levels - 1.0),
-        min(max(y + (np.float32(maps[z, WAY + 1, y, x]) - ZERO) * WAY_STEP, 0.0), height - 1.0),
-        min(max(x + (np.float32(maps[z, WAY + 2, y, x]) - ZERO) * WAY_STEP, 0.0), width - 1.0),
+        min(max(z + (maps[z, WAY, y, x] - float(ZERO)) * WAY_STEP, 0.0), levels - 1.0),
+        min(max(y + (maps[z, WAY + 1, y, x] - float(ZERO)) * WAY_STEP, 0.0), height - 1.0),
+        min(max(x + (maps[z, WAY + 2, y, x] - float(ZERO)) * WAY_STEP, 0.0), width - 1.0),
     )
 
 

@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 import numpy as np
 
 from ...errors import NucsegError
+from ...labels.prefetch import stop_if_unwanted
 from ...measure.shapes import row_runs
 from ..model import NucleiModel
 from ..settings import WORKING_DIAMETER, NucleiSettings
@@ -82,7 +83,7 @@ class _TileSearch:
 
     def solids(self, model: NucleiModel, own: range, tile: Box) -> Solids:
         """Those whose middles lie on these levels and in this part of the box, or at its seams."""
-        spacing, corner = self.levels.spacing, [side.start for side in self.box]
+        spacing, corner = self.levels.spacing, np.array([side.start for side in self.box])
         everywhere = np.ones([side.stop for side in self.window.box], bool)
         _, field = self.window.image(everywhere.view(np.uint8), everywhere, self.settings)
         dark = bool(self.settings.dark_nuclei)
@@ -94,13 +95,7 @@ class _TileSearch:
         # Levels, and the network's pixels from the plane's corner.
         zoom = np.array(self.window.zoom)
         places = candidates.middles * (1, 2, 2) + (self.searched.start + 0.5, *(corner * zoom + 1))
-        low, high = (
-            np.array([level, *(np.array(pixel) * zoom)])
-            for level, pixel in (
-                (own.start, [side.start for side in tile]),
-                (own.stop, [side.stop for side in tile]),
-            )
-        )
+        low, high = np.array([(side.start, side.stop) for side in (own, *tile)]).T * (1, *zoom)
         inward = np.minimum(places - low, high - places) / (SEAM, _TILE_SEAM, _TILE_SEAM)
         wanted, at_seam = inward.min(axis=1) > -1, inward.min(axis=1) < 2
         numbers = np.concatenate([[0], np.arange(1, len(scores) + 1) * wanted]).astype(np.int32)
@@ -110,8 +105,11 @@ class _TileSearch:
             labels, logits = plane_between(maps, candidates.owners, level, numbers)
             if labels.any():
                 rows = row_runs(np.ascontiguousarray(self.window.to_plane(labels, logits)))
-                runs.append(np.insert(rows + np.int32([*corner, corner[1], -1]), 0, z, axis=1))
+                runs.append(
+                    np.insert(rows + np.array([*corner, corner[1], -1], np.int32), 0, z, axis=1)
+                )
         middles = self.levels.nearest_planes(candidates.middles[:, 0] + self.searched.start)
+        # Where levels are far apart, the next one still counts as the same place.
         in_diameters = places * (min(spacing, SAME_PLACE / 1.5), 1 / DIAMETER, 1 / DIAMETER)
         in_diameters[~at_seam] = np.nan
         return Solids.of(np.concatenate(runs), scores, middles, in_diameters, candidates.features)
@@ -128,11 +126,13 @@ class _TileSearch:
             return np.zeros(everywhere.shape, np.uint8)
 
         for level in self.searched:
+            stop_if_unwanted()
             planes = [(plane(z), share) for z, share in self.levels.weights(level).items()]
             if len(planes) == 1:
                 mean = planes[0][0]
             else:
                 # A plane of a colour stack may happen to be grey.
-                mean = sum(np.atleast_3d(pixels) * np.float32(share) for pixels, share in planes)
+                parts = (np.atleast_3d(pixels) * np.float32(share) for pixels, share in planes)
+                mean = functools.reduce(np.add, parts)
                 mean = mean if mean.shape[2] == 3 else mean[..., 0]
             yield self.window.image(mean, everywhere, self.settings)[0]

@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from ...errors import NucsegError
+from ...labels.prefetch import stop_if_unwanted
 from ...measure.linking import Slices, chains, middle_planes, pieces, successors
 from ...measure.shapes import run_shapes
 from ..pipeline import Segmentation
@@ -39,6 +40,7 @@ def link_block(
     runs, scores, slices = [np.empty((0, 5), np.int32)], [np.empty(0)], [np.empty((0, 4))]
     count = 0
     for z in levels.planes_within(own.start - halo(levels), own.stop + halo(levels)):
+        stop_if_unwanted()
         with suppress(NucsegError):  # It is reported when that plane's labels are read.
             found = segmented(z)
             rows, present = found.search.runs.copy(), np.unique(found.search.runs[:, 3])
@@ -48,7 +50,7 @@ def link_block(
             slices.append(
                 np.column_stack([planes, shapes.centroid * (aspect, 1), shapes.area * aspect])
             )
-            runs.append(np.insert(rows + np.int32([0, 0, 0, count - 1]), 0, z, axis=1))
+            runs.append(np.insert(rows + np.array([0, 0, 0, count - 1], np.int32), 0, z, axis=1))
             scores.append(found.scores[present])
             count += len(present)
     table, all_runs, score = np.concatenate(slices), np.concatenate(runs), np.concatenate(scores)

@@ -1,17 +1,18 @@
 """The "Segment nuclei" widget: settings that act on the plane in view as they are changed."""
 
 from functools import partial
-from typing import Any
 
 from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 from napari.layers import Image
+from napari.utils.events import Event
 
 from ...files.settings import StoredSettings
+from ...image.image import Image as Stack
 from ...measure.settings import DepthSettings, MeasureSettings
 from ...nuclei.calibration import settings_from
 from ...nuclei.method import NucleiMethod
-from ...nuclei.model import check_model
+from ...nuclei.model import NucleiModel, check_model
 from ...nuclei.settings import NucleiSettings
 from ...parameters import Parameters
 from ..images import stack_of
@@ -29,12 +30,11 @@ from .taking import LabelsTaker
 from .volume_choice import VolumeChoice
 
 
-class SegmentWidget(AnalysisPanel):
+class SegmentWidget(AnalysisPanel[NucleiMethod]):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.link: Any
         self._problem, self._depth, self._measure = "", DepthSettings(), MeasureSettings()
-        self._models: dict[str, Any] = {}
+        self._models: dict[str, NucleiModel | None] = {}
         """The user's own models, by method."""
         self.image = self.layer_choice(lambda layer: isinstance(layer, Image))
         self.parts = ImageParts(self.viewer)
@@ -106,7 +106,7 @@ class SegmentWidget(AnalysisPanel):
         super().close_down()
 
     def _on_change(self) -> None:
-        if self.link.image is not self.image.value:
+        if self.bound.image is not self.image.value:
             self.bind(None)
         self.refresh()
 
@@ -130,7 +130,7 @@ class SegmentWidget(AnalysisPanel):
                 self.link.store.method = self.link.analysis.method.configured(settings, model)
         self.refresh()
 
-    def _current(self) -> tuple[Any, list[Parameters]]:
+    def _current(self) -> tuple[Stack, list[Parameters]]:
         depth = self.link.analysis.depth if self.link else self._depth
         measure = self.link.analysis.measure if self.link else self._measure
         return stack_of(self.image.value), [self.form.settings, depth, measure]
@@ -146,23 +146,23 @@ class SegmentWidget(AnalysisPanel):
         if self.link:
             self.link.analysis.depth, self.link.analysis.measure = self._depth, self._measure
 
-    def _use_model(self, model: Any) -> None:
+    def _use_model(self, model: NucleiModel | None) -> None:
         method = model.method if model else self.form.settings.method
         self._models[method] = model
         self.form.change(method=method)
 
     def _show_overlay(self, name: str, shown: bool) -> None:
         if shown:
-            add_overlay(self.link, name)
+            add_overlay(self.bound, name)
         else:
-            self.link.overlays[name].remove()
+            self.bound.overlays[name].remove()
 
     def _on_image(self) -> None:
         self._problem, self._depth = self.form.set_image(self.image.value), DepthSettings()
         self.parts.show_for(self.image.value)
         self._find_nuclei()
 
-    def _nuclei(self) -> list[Any]:
+    def _nuclei(self) -> list[AnalysisLayer[NucleiMethod]]:
         layers = [layer for layer in self.viewer.layers if holds_analysis(layer, "nuclei")]
         return [live(self.viewer, layer) for layer in layers]
 
@@ -173,7 +173,7 @@ class SegmentWidget(AnalysisPanel):
         self.bind(next(iter(active + kept + links), None))
 
     @reported()
-    def _follow_selection(self, event: Any) -> None:
+    def _follow_selection(self, event: Event) -> None:
         for link in self._nuclei():
             if link.layer is event.value and link.image in self.image.choices:
                 self.image.value = link.image
