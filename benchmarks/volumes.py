@@ -91,7 +91,8 @@ def reflectance() -> Rows:
 def piece(kind: str) -> tuple[np.ndarray, float, float]:
     """Pixels to tile a large stack with, their size and their z step."""
     if kind == "Reflectance":
-        return simulate_epithelium(range(0, 100, 2), 250)[0], 0.75, 1.5
+        within_field = simulate_epithelium(range(0, 100, 2), 370)[0][:, 60:310, 60:310]
+        return within_field, 0.75, 1.5
     if kind == "Nuclei of 40 pixels":
         pixels = simulate_volume(range(0, 100, 2), 88)[0]
         return np.stack([cv2.resize(plane, (250, 250)) for plane in pixels]), 0.2, 1.1

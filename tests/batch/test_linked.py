@@ -1,10 +1,11 @@
 """A batch in 3-D."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
 from napari_nucseg import run_batch, segment_nuclei
@@ -14,6 +15,16 @@ from napari_nucseg.nuclei.volume import method, search
 from napari_nucseg.nuclei.volume.simulate import simulate_volume
 
 GIVEN = {"pixel_size": 0.5, "z_step": 1.5, "link": True, "nucleus_size": 7}
+
+
+def local_cluster():
+    return LocalCluster(
+        n_workers=2,
+        processes=False,
+        host="127.0.0.1",
+        protocol="tcp",
+        dashboard_address="127.0.0.1:0",
+    )
 
 
 @pytest.mark.parametrize("where", ["threads", "cluster"])
@@ -26,13 +37,7 @@ def test_each_block_is_searched_once_and_the_labels_are_pythons(where, tmp_path,
     if where == "threads":
         report = run_batch("nuclei", tmp_path / "a.tif", tmp_path / "out", threads=2, **GIVEN)
     else:
-        with LocalCluster(
-            n_workers=2,
-            processes=False,
-            host="127.0.0.1",
-            protocol="tcp",
-            dashboard_address="127.0.0.1:0",
-        ) as cluster:
+        with local_cluster() as cluster:
             address = cluster.scheduler_address
             report = run_batch(
                 "nuclei", tmp_path / "a.tif", tmp_path / "out", scheduler=address, **GIVEN
@@ -41,3 +46,11 @@ def test_each_block_is_searched_once_and_the_labels_are_pythons(where, tmp_path,
     (folder,) = report.written
     assert_array_equal(read_labels(folder / LABELS_FILE).data, expected)
     assert sorted(pd.read_csv(folder / "objects.csv")["object"]) == np.unique(expected)[1:].tolist()
+
+
+def test_lazy_labels_are_the_same_on_a_cluster(monkeypatch):
+    monkeypatch.setattr(method, "BLOCK_LEVELS", 30)
+    pixels, _ = simulate_volume(range(0, 180, 3), 32)
+    lazy = segment_nuclei(da.from_array(pixels, (1, -1, -1)), **GIVEN)
+    with local_cluster() as cluster, Client(cluster, set_as_default=False) as client:
+        assert_array_equal(client.compute(lazy).result(), segment_nuclei(pixels, **GIVEN))

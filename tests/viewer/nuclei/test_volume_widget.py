@@ -106,4 +106,5 @@ def test_labels_of_another_layer_are_taken_over_and_scored_in_3d(viewer, user, v
 def test_the_sample_has_two_channels_and_is_offered_in_3d(viewer, user):
     layers = viewer.open_sample("napari-nucseg", "volume")
     assert [layer.name.split()[-1] for layer in layers] == ["DAPI", "marker"]
-    assert user.dock("Segment nuclei").volume.link.enabled
+    widget = user.dock("Segment nuclei")
+    assert widget.volume.link.enabled and widget.image.value is layers[0]

@@ -17,7 +17,7 @@ INPUT_UNIT, WAY_UNIT = 64.0, 4.0
 """What is 1 to the network itself, in the bytes of its inputs and in voxels."""
 CHANCES = (1 / (1 + np.exp((ZERO - np.arange(256)) * LOGIT_STEP))).astype(np.float32)
 """For each byte of a logit."""
-_PIECE, _MARGIN = 176, 12
+_PIECE, _MARGIN = 96, 12
 """The network runs on squares of this side, with this much around them, to bound its memory."""
 
 

@@ -28,9 +28,9 @@ SEAM = 1
 on either side of the seam."""
 HALO = SEAM + REACH
 """The levels that are searched above and below a block's own."""
-_TILE, _TILE_MARGIN, _TILE_SEAM = 1024, 48, 4
+_TILE, _TILE_MARGIN, _TILE_SEAM = 640, 40, 4
 """In the network's pixels: the side of a tile, what is searched around it, and as `SEAM`."""
-# A large tile takes over 500 MB, so their number must not grow with that of the cores.
+# A large tile takes about 400 MB, so their number must not grow with that of the cores.
 _LARGE_TILES, _LARGE = threading.BoundedSemaphore(2), 10_000_000
 
 Read = Callable[[int, Box], np.ndarray]

@@ -1,6 +1,7 @@
 """The "Segment nuclei" widget: settings that act on the plane in view as they are changed."""
 
 from functools import partial
+from typing import cast
 
 from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
@@ -10,6 +11,7 @@ from napari.utils.events import Event
 from ...files.settings import StoredSettings
 from ...image.image import Image as Stack
 from ...measure.settings import DepthSettings, MeasureSettings
+from ...models.model import Model
 from ...nuclei.calibration import settings_from
 from ...nuclei.method import NucleiMethod
 from ...nuclei.model import NucleiModel, check_model
@@ -136,7 +138,7 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
         return stack_of(self.image.value), [self.form.settings, depth, measure]
 
     def _use_settings(self, stored: StoredSettings) -> None:
-        image, model = stack_of(self.image.value), stored.model
+        image, model = stack_of(self.image.value), cast(NucleiModel | None, stored.model)
         values = stored.values_for(image.source.path if image.source else None)
         settings, self._depth = settings_from(image, values, stored.given)
         self._measure = MeasureSettings().overruled(values)
@@ -146,7 +148,8 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
         if self.link:
             self.link.analysis.depth, self.link.analysis.measure = self._depth, self._measure
 
-    def _use_model(self, model: NucleiModel | None) -> None:
+    def _use_model(self, chosen: Model | None) -> None:
+        model = cast(NucleiModel | None, chosen)
         method = model.method if model else self.form.settings.method
         self._models[method] = model
         self.form.change(method=method)

@@ -104,8 +104,9 @@ class Panel(Container):
 
         def update() -> None:
             choice.reset_choices()
-            if follow and layers.selection.active in choice.choices:
-                choice.value = layers.selection.active
+            # Opening an image of several channels selects the last, and shows only the first.
+            if follow and (active := layers.selection.active) in choice.choices and active.visible:
+                choice.value = active
 
         events = layers.events
         for signal in (events.inserted, events.removed, events.renamed):
