@@ -19,8 +19,8 @@ from tools.nuclei.oracle import Oracle, store_of
 
 from .methods import Table, held_out_model
 
-SETS = ("confocal", "kromp", "monuseg", "tissue_dapi")
-ANSWERS = (0, 10, 20, 30, 40, 60)
+SETS = ("confocal", "kromp", "tissue_dapi")
+ANSWERS = (0, 10, 20, 30, 60)
 Choice = Callable[[Oracle, Question], Sequence[Outline]]
 
 

@@ -40,6 +40,8 @@ class Training(Generic[M]):
 def verdict(training: Training[Model]) -> str:
     """The scores in words, with advice."""
     scores = f"Score {training.before:.3f} before, {training.after:.3f} after: {training.held_out}."
+    if training.unchanged and not training.before:  # All that the user touched was an error.
+        return training.learned
     if training.learned:
         return f"{training.effect} {scores} {training.learned}".lstrip()
     advice = " That is no gain: stay with the old model, or train on more planes."

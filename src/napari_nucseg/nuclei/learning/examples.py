@@ -99,7 +99,7 @@ def best_examples(planes: Iterable[LabelledPlane], model: NucleiModel | None) ->
     for order, example in enumerate(pieces):
         best = sorted([*best, (-len(example.places) / example.working_pixels, order, example)])
         sizes = np.cumsum([example.working_pixels for *_, example in best])
-        del best[max(np.searchsorted(sizes, MOST_PIXELS), 1) :]
+        del best[max(int(np.searchsorted(sizes, MOST_PIXELS)), 1) :]
     return [example for *_, example in sorted(best, key=lambda entry: entry[1])]
 
 

@@ -72,7 +72,7 @@ class Subject:
     def candidates(self, model: NucleiModel, maps: Maps | None = None) -> Candidates:
         """`maps` stand in for the model's own."""
         example = self.example
-        stages = {MAPS: maps} if maps else {}
+        stages: dict[int, tuple] = {MAPS: maps} if maps else {}
         found = search_box(
             example.plane, example.searched, self.box, example.settings, model, stages
         )
@@ -127,7 +127,7 @@ class View:
         window = self._window
         return self.subject.folds((window.start[1] + np.arange(window.shape[1])) / window.zoom[1])
 
-    def lesson(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def lesson(self) -> tuple[np.ndarray, ...]:
         """By cell: the change that the labels call for, and weights as decided and as untouched."""
         window, example, box = self._window, self.subject.example, self.subject.box
         labels = window.finer(FINE).to_working(np.ascontiguousarray(example.labels[box]))

@@ -67,7 +67,7 @@ def questions_among(rivals: Rivals, z: int, field: Runs) -> list[Question]:
             ]
             areas = [sum(outline.area(z) for outline in side) for side in sides]
             effect = abs(areas[0] - areas[1]) / tissue
-            questions.append(Question(kind, z, *sides, yes[0] in shown, doubt, effect))
+            questions.append(Question(kind, z, sides[0], sides[1], yes[0] in shown, doubt, effect))
     return questions
 
 

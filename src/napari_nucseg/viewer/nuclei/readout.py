@@ -85,7 +85,7 @@ def _summary(store: LabelStore[NucleiMethod], z: int) -> Summary:
 
 def _at_once(name: str, plane: PlaneLabels, *, with_ncr: bool) -> str:
     labels, field = plane.labels, plane.field
-    count = np.count_nonzero(np.unique(labels.values))
+    count = len(labels.ids)
     if not with_ncr:
         return f"{_counted(name, count)}\nmeasuring…"
     areas = labels.lengths[labels.values != 0].sum(), field.lengths[field.values].sum()

@@ -86,6 +86,8 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         )
         self.lay_out(row("Labels", self.layer), self._guidance, self.hint, self.work)
         self.layer.changed.connect(self._on_layer)
+        # The list does not tell when its last entry goes.
+        self.listen(self.viewer.layers.events.removed, self._on_removed)
         self._on_layer()
 
     def _build_tools(self) -> None:
@@ -167,6 +169,10 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         if link:
             self.first.max = self.last.max = self.last.value = link.store.planes - 1
             self._set_range()
+
+    def _on_removed(self) -> None:
+        if self.link and self.layer.value is None:
+            self._on_layer()
 
     def _show_guidance(self, link: AnalysisLayer | None) -> None:
         if self.guided:
