@@ -1,4 +1,5 @@
 import cv2
+import imageio.v3 as iio
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -87,3 +88,17 @@ def test_what_was_found_is_stored_apart_and_not_found_again(tissue, monkeypatch)
     assert opened.settings == method.settings and opened.stored_settings() == stored
     changed = opened.configured(opened.settings.replace(threshold=0.6), None)
     assert changed.complete_settings.nucleus_size == 12.5
+
+
+@pytest.mark.parametrize("name", ["Emb1_t351", "Emb1_t501", "Emb2_t501"])
+def test_an_embryo_that_passes_for_tissue_on_some_planes_is_measured_in_the_frame(data, name):
+    assert (
+        found_for(iio.imread(data / f"nuclei_sets/bbbc050_3d/images/{name}.tif")).field == "frame"
+    )
+
+
+def test_a_stack_of_fluorescent_tissue_beside_glass_keeps_its_tissue(data):
+    tissue = iio.imread(min(data.glob("nuclei_sets/tissue_dapi/images/*18128_21684*")))
+    stack = np.stack([np.pad(np.roll(tissue, 3 * z, 0), ((0, 0), (0, 200))) for z in range(20)])
+    stack[:2] = 0
+    assert found_for(stack).field == "tissue"

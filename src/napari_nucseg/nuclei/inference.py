@@ -15,6 +15,8 @@ from .steps.tissue_map import tissue_map
 
 PLANES_WANTED, PLANES_SCOUTED, PLANES_READ = 3, 9, 63
 """The search ends at so many planes with nuclei, or that are not blank, or in all."""
+PLANES_MAPPED = 15
+"""In so many planes of a fluorescent stack, the nuclei must lie in tissue."""
 
 Read = Callable[[int], ArrayLike]
 """Gives plane z, YX or YX3."""
@@ -44,6 +46,8 @@ def complete(settings: NucleiSettings, read: Read, planes: int) -> NucleiSetting
         # Cultured cells often lie in colonies, so in fluorescence nearly all must be in the tissue.
         needed = 0.5 if seen and (settings.reflectance or settings.dark_nuclei) else 0.9
         in_tissue = _share_in_tissue(samples, settings) >= needed
+        if in_tissue and planes > 1 and not (settings.reflectance or settings.dark_nuclei):
+            in_tissue = _tissue_throughout(settings, read, planes)
         settings = settings.replace(field="tissue" if in_tissue else "frame")
     return settings
 
@@ -75,7 +79,7 @@ def _telling_planes(settings: NucleiSettings, read: Read, planes: int) -> list[S
         except NucsegError as error:
             failure = error
             continue
-        if not (picture := plane[picture_rows(grey_of(plane))]).size:
+        if not (picture := _picture(plane)).size:
             blank = [Sample(plane, [])]
             continue
         if planes == 1 and _nuclei_known(settings):
@@ -101,3 +105,26 @@ def _share_in_tissue(samples: list[Sample], settings: NucleiSettings) -> float:
     maps = (tissue_map(grey_of(sample.plane), settings, network) for sample in samples)
     inside, spots = np.sum([found.spots_in_tissue() for found in maps], axis=0)
     return inside / spots
+
+
+def _tissue_throughout(settings: NucleiSettings, read: Read, planes: int) -> bool:
+    """Whether hardly a plane has its nuclei outside the tissue.
+
+    A nuclear dye shows little of what lies between the nuclei, so that a loose cluster passes for
+    tissue on some planes and not on others. The field of those would be their nuclei alone.
+    """
+    mapped, bare = _spread(planes)[:PLANES_MAPPED], 0
+    for z in mapped:
+        try:
+            picture = _picture(clean_plane(read(z)))
+        except NucsegError:
+            continue
+        if picture.size and _share_in_tissue([Sample(picture, [])], settings) < 0.5:
+            bare += scouted(picture, settings).certainty >= PLAIN
+        if bare > len(mapped) / 10:
+            return False
+    return True
+
+
+def _picture(plane: np.ndarray) -> np.ndarray:
+    return plane[picture_rows(grey_of(plane))]
