@@ -94,7 +94,7 @@ def command(folder, labels):
 def widget(folder, labels):
     import napari
 
-    from napari_nucseg.viewer.launch import PLUGIN
+    from napari_nucseg.viewer.workflow import PLUGIN
 
     from .viewer import wait
 

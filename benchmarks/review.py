@@ -17,8 +17,8 @@ from qtpy.QtTest import QTest
 
 from napari_nucseg.measure.scores import compare, scores
 from napari_nucseg.viewer import add_nuclei
-from napari_nucseg.viewer.launch import PLUGIN
 from napari_nucseg.viewer.nuclei.review.guide import NO_KEY, START_KEY, YES_KEY
+from napari_nucseg.viewer.workflow import PLUGIN
 from tools.nuclei.data import rcm_frames
 from tools.nuclei.oracle import Oracle
 

@@ -14,7 +14,8 @@ from qtpy.QtWidgets import QApplication
 
 from napari_nucseg import segment_nuclei
 from napari_nucseg.viewer import add_nuclei
-from napari_nucseg.viewer.launch import PLUGIN, open_window
+from napari_nucseg.viewer.launch import open_window
+from napari_nucseg.viewer.workflow import PLUGIN
 
 from .stacks import frames, peak_memory, write_stack
 

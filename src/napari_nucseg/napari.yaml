@@ -22,10 +22,10 @@ contributions:
       title: Study
       python_name: napari_nucseg.viewer.study.widget:StudyWidget
     - id: napari-nucseg.scm
-      title: SCM alone
+      title: Find all candidates (SCM alone)
       python_name: napari_nucseg.viewer.nuclei.operations:ScmWidget
     - id: napari-nucseg.ann
-      title: ANN filter alone
+      title: Keep the nuclei among labels (ANN filter alone)
       python_name: napari_nucseg.viewer.nuclei.operations:AnnWidget
     - id: napari-nucseg.read
       title: Open a stack or a saved analysis
@@ -57,6 +57,9 @@ contributions:
     - id: napari-nucseg.simulated_volume
       title: Simulated tissue in 3-D
       python_name: napari_nucseg.viewer.samples:simulated_volume
+    - id: napari-nucseg.simulated_stain
+      title: Simulated stained tissue
+      python_name: napari_nucseg.viewer.samples:simulated_stain
     - id: napari-nucseg.image_model
       title: Image model of Harris et al.
       python_name: napari_nucseg.viewer.samples:image_model
@@ -138,6 +141,7 @@ contributions:
   sample_data:
     - {key: epithelium, display_name: Simulated epithelium (stack), command: napari-nucseg.simulated_stack}
     - {key: volume, display_name: Simulated tissue (3-D with two channels), command: napari-nucseg.simulated_volume}
+    - {key: stain, display_name: Simulated stained tissue (haematoxylin and DAB), command: napari-nucseg.simulated_stain}
     - {key: image_model, display_name: Image model of Harris et al., command: napari-nucseg.image_model}
     - {key: mucosa, display_name: Porcine mucosa (download), command: napari-nucseg.real_stack}
     - {key: section, display_name: Synthetic hippocampus, command: napari-nucseg.synthetic_section}

@@ -23,6 +23,8 @@ class Description:
     """A unit that holds "µm" is read as pixels where the pixel size is unknown."""
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
+    captions: tuple[str, ...] = ()
+    """What a widget shows for each of `choices`, where these would mean nothing to a user."""
     advanced: bool = False
     """Shown under the widget's fold."""
 

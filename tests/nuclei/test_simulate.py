@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from napari_nucseg import NucsegError
+from napari_nucseg import NucsegError, evaluate, measure_nuclei, segment_nuclei
+from napari_nucseg.nuclei.sample import sample_stain
 from napari_nucseg.nuclei.simulate import image_model, simulate_stack
 from napari_nucseg.nuclei.steps.components import components
 
@@ -28,3 +29,11 @@ def test_deeper_planes_have_more_nuclei_and_less_contrast():
 def test_nuclei_that_cannot_fit_are_refused():
     with pytest.raises(NucsegError, match="do not fit"):
         image_model(size=100)
+
+
+def test_the_stained_sample_gives_its_nuclei_and_their_positive_share():
+    image, truth, brown = sample_stain()
+    labels = np.asarray(segment_nuclei(image))
+    assert evaluate(labels, truth).iloc[-1]["f1"] > 0.85
+    share = (measure_nuclei(image, labels).nuclei["DAB_mean"] > 0.2).mean()
+    assert share == pytest.approx(len(brown) / (len(np.unique(truth)) - 1), abs=0.05)

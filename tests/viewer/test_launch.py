@@ -1,6 +1,7 @@
 import imageio.v3 as iio
 import numpy as np
 import pytest
+from qtpy.QtWidgets import QPushButton, QTabBar
 
 from napari_nucseg.viewer.launch import open_window
 from napari_nucseg.viewer.live.analysis_layer import holds_analysis
@@ -47,3 +48,41 @@ def test_a_picture_of_neither_starts_nothing_and_says_so(user, tmp_path):
     assert any(
         "nothing was started" in w.readout.text.value for w in widgets if hasattr(w, "readout")
     )
+
+
+def in_sight(user, kind):
+    found = user.viewer.window._qt_window.findChildren(kind)
+    return [widget for widget in found if not widget.visibleRegion().isEmpty()]
+
+
+def tabs(user):
+    """Their titles, and that of the one in front."""
+    (bar,) = [bar for bar in in_sight(user, QTabBar) if bar.tabText(0).startswith("1 ")]
+    assert bar.tabRect(bar.count() - 1).right() <= bar.width()
+    return [bar.tabText(i) for i in range(bar.count())], bar.tabText(bar.currentIndex())
+
+
+def press(user, text):
+    (button,) = [b for b in in_sight(user, QPushButton) if b.text().startswith(text)]
+    button.click()
+    user.qtbot.wait(50)
+
+
+def test_each_tab_leads_to_the_next_in_either_job(user):
+    jobs_started(user, None)
+    nuclei = ["1 Nuclei", "2 Correct", "3 Measure", "4 Batch", "5 Study"]
+    hippocampus = ["1 Hippocampus", "2 Correct", "3 Batch", "4 Study"]
+    for steps, name, other in (
+        (nuclei, "Segment nuclei", "Hippocampus instead"),
+        (hippocampus, "Hippocampus", "Nuclei instead"),
+    ):
+        for step in steps[:-1]:
+            assert tabs(user) == (steps, step)
+            press(user, "Next: ")
+        assert tabs(user) == (steps, steps[-1])
+        user.viewer.window.add_plugin_dock_widget("napari-nucseg", name)[0].raise_()
+        user.qtbot.wait(50)
+        press(user, other)
+    for text in ("Next: check", "Next: measure", "Evaluate…"):
+        press(user, text)
+    assert tabs(user) == ([*nuclei, "Evaluate"], "Evaluate")

@@ -1,9 +1,11 @@
-"""Simulated stacks to try things on. `nucseg view` shows the first when it is given none."""
+"""Simulated images to try things on. `nucseg view` shows the first when it is given none."""
 
+import cv2
 import numpy as np
+from skimage.color import rgb_from_hdx
 
 from ..image.image import Image
-from .simulate import PIXEL_SIZE, Z_STEP, simulate_stack
+from .simulate import PIXEL_SIZE, Z_STEP, simulate_stack, smooth_noise
 from .volume.simulate import Microscope, Nuclei, Specimen
 
 
@@ -30,3 +32,28 @@ def sample_volume() -> Image:
         depths=tuple(z * step * pixel_size for z in range(len(specimen.planes))),
         name="simulated tissue",
     )
+
+
+def sample_stain() -> tuple[Image, np.ndarray, np.ndarray]:
+    """A section's edge in haematoxylin and DAB; its labels; and the ids of the brown nuclei.
+
+    Most of those lie in one patch, so that a region drawn around it differs from the rest.
+    """
+    size, rng = 512, np.random.default_rng(0)
+    specimen = Specimen.grown(range(1), size, Nuclei(diameter=18, packing=0.2), rng)
+    labels, dye = specimen.labels[0], specimen.dye[0]
+    y, x = np.indices(labels.shape) / size
+    tissue = y + 0.3 * x + 0.02 * smooth_noise(labels.shape, 40, rng) > 0.3
+    labels = np.where(np.isin(labels, labels[~tissue]), 0, labels)
+    nuclei = labels > 0
+    ids, first = np.unique(labels[nuclei], return_index=True)
+    in_patch = np.hypot(y - 0.62, x - 0.62)[nuclei][first] < 0.27
+    positive = ids[rng.random(len(ids)) < np.where(in_patch, 0.75, 0.08)]
+    brown, chromatin = np.isin(labels, positive), nuclei * dye / dye[nuclei].mean()
+    cytoplasm = tissue * np.exp(0.3 * smooth_noise(labels.shape, 1.5, rng))
+    haematoxylin = 0.13 * cytoplasm + np.where(brown, 0.2, 0.5) * chromatin
+    dab = 0.03 * cytoplasm + 0.7 * brown * chromatin
+    density = cv2.GaussianBlur(np.dstack([haematoxylin, dab]) @ rgb_from_hdx[:2], (0, 0), 0.9)
+    rgb = np.rint(rng.normal(244 * 10**-density, 2).clip(0, 255)).astype(np.uint8)
+    image = Image.from_array(rgb, channel_axis=-1, pixel_size=0.5, name="simulated stain")
+    return image, labels, positive

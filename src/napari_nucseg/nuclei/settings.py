@@ -82,8 +82,10 @@ class NucleiSettings(Parameters):
     method: str = parameter(
         "adaptive",
         "Method",
-        "adaptive is the more accurate; paper is Harris et al. 2015 as published.",
+        "The standard method, adaptive, is the more accurate; paper is Harris et al. 2015 as "
+        "published.",
         choices=tuple(_METHODS),
+        captions=("standard", "as published in 2015"),
     )
     pixel_size: float | None = parameter(
         None,
@@ -102,8 +104,9 @@ class NucleiSettings(Parameters):
     )
     threshold: float = parameter(
         0.5,
-        "ANN threshold",
-        "The score that a candidate needs to be kept. Lower it to find more nuclei.",
+        "Confidence needed",
+        "Lower it to find more nuclei, or raise it to keep less debris. It is the ANN threshold: "
+        "the score that a candidate needs to be kept.",
         limits=(0, 1),
     )
     dark_nuclei: bool | None = parameter(
@@ -114,15 +117,15 @@ class NucleiSettings(Parameters):
     )
     reflectance: bool | None = parameter(
         None,
-        "Reflectance",
+        "Reflectance confocal",
         "The image is reflectance confocal, which has a shipped network of its own. By default "
         "this is found from the image.",
     )
     field: str | None = parameter(
         None,
-        "Field",
-        "The area against which NCR and density are measured: the tissue, or the whole frame, as "
-        "for scattered cells. By default it is chosen from the image.",
+        "Measure within",
+        "The area against which NCR and density are measured, or field: the tissue, or the whole "
+        "frame, as for scattered cells. By default it is chosen from the image.",
         choices=("tissue", "frame"),
     )
     full_scale: float | None = _advanced(

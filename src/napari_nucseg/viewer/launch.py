@@ -5,7 +5,7 @@ from pathlib import Path
 
 import napari
 from napari.layers import Image
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QTimer
 
 from ..errors import NucsegError
 from ..hippocampus import segment_hippocampus
@@ -14,24 +14,11 @@ from .images import sections_of
 from .live.analysis_layer import holds_analysis
 from .nuclei.layer import nuclei_method
 from .widgets.tasks import reported, wait
+from .workflow import HIPPOCAMPUS, NUCLEI, PLUGIN, Workflow
 
-PLUGIN = "napari-nucseg"
-NUCLEI, HIPPOCAMPUS = "Segment nuclei", "Hippocampus"
-TABS = {
-    NUCLEI: "Nuclei",
-    HIPPOCAMPUS: "Hippocampus",
-    "Correct and save": "Correct",
-    "Measure": "Measure",
-    "Evaluate": "Evaluate",
-    "Batch": "Batch",
-    "Study": "Study",
-}
-"""Each widget, and a title short enough for its tab."""
-DOCK_WIDTH = 450
-"""In pixels: room for all the tabs."""
 NOTHING_SEEN = (
     "Neither nuclei nor a hippocampus is plain to see, so nothing was started. Press Segment, or "
-    "use the Hippocampus tab."
+    "Hippocampus instead."
 )
 
 
@@ -51,28 +38,26 @@ def open_window(path: Path | None = None, viewer: napari.Viewer | None = None) -
     resumed = any(map(holds_analysis, viewer.layers))
     if image and not resumed:
         viewer.layers.selection.active = image
-    docked = {name: viewer.window.add_plugin_dock_widget(PLUGIN, name) for name in TABS}
-    for name, (dock, _) in docked.items():
-        dock.setWindowTitle(TABS[name])
-    window = dock.window()
-    window.showMaximized()
+    workflow = Workflow(viewer)
+    nuclei, hippocampus = (
+        viewer.window.add_plugin_dock_widget(PLUGIN, name)[1] for name in (NUCLEI, HIPPOCAMPUS)
+    )
+    workflow.show_job(NUCLEI)
+    workflow.dock(NUCLEI).window().showMaximized()
     job = None
     if resumed:
-        job = HIPPOCAMPUS if docked[HIPPOCAMPUS][1].link else NUCLEI
+        job = HIPPOCAMPUS if hippocampus.link else NUCLEI
     elif image:
         with reported():
             job = _job_that_suits(image)
         if job == NUCLEI:
-            docked[NUCLEI][1].segment()
+            nuclei.segment()
         elif job == HIPPOCAMPUS:
-            docked[HIPPOCAMPUS][1].run(None)
+            hippocampus.run(None)
         else:
-            docked[NUCLEI][1].readout.say(NOTHING_SEEN)
+            nuclei.readout.say(NOTHING_SEEN)
     # These depend on the layout, which Qt settles only once it runs.
-    QTimer.singleShot(0, docked[job or NUCLEI][0].raise_)
-    QTimer.singleShot(
-        0, lambda: window.resizeDocks([dock], [DOCK_WIDTH], Qt.Orientation.Horizontal)
-    )
+    QTimer.singleShot(0, lambda: workflow.show_job(job or NUCLEI))
     QTimer.singleShot(300, viewer.reset_view)
     return viewer
 

@@ -9,7 +9,7 @@ from ..errors import NucsegError
 from ..image import read_stack
 from ..image.image import Image
 from ..nuclei import simulate
-from ..nuclei.sample import sample_stack, sample_volume
+from ..nuclei.sample import sample_stack, sample_stain, sample_volume
 from ..progress import Progress
 from .images import LayerData, image_layer
 from .opening import channel_layers
@@ -35,6 +35,10 @@ def simulated_stack() -> list[LayerData]:
 
 def simulated_volume() -> list[LayerData]:
     return channel_layers(sample_volume())
+
+
+def simulated_stain() -> list[LayerData]:
+    return [image_layer(sample_stain()[0])]
 
 
 def image_model() -> list[LayerData]:

@@ -104,7 +104,7 @@ def test_overlays_follow_the_settings_and_go_with_the_nuclei(user, widget, tissu
         lambda: np.array_equal(user.sees(layers["Rejected candidates"]) > 0, found.rejected > 0)
     )
     user.until(lambda: np.array_equal(user.sees(layers["Time matrix"]), found.time_matrix))
-    user.until(lambda: user.sees(layers["Field outline"]).any())
+    user.until(lambda: user.sees(layers["Measured area"]).any())
     assert layers.selection.active is widget.link.layer
     layers.remove("Time matrix")
     assert not widget.overlays["Time matrix"].value

@@ -57,6 +57,18 @@ def test_3d_is_offered_only_where_the_z_step_is_fine_enough(viewer, user):
     assert choice.link.enabled and not choice.why_not.value
 
 
+def test_pixel_size_and_z_step_say_where_they_came_from(viewer, user, volume):
+    widget = user.dock("Segment nuclei")
+    origin = widget.volume.origin
+    assert origin.value == "Pixel size and z step are from the image."
+    widget.volume.form.controls["z_step"].value = 3
+    assert origin.value == "The pixel size is from the image. The z step is set by you."
+    widget.form.controls["pixel_size"].value = 0.7
+    assert origin.value == "Pixel size and z step are set by you."
+    viewer.add_image(PIXELS[0])
+    assert origin.value.startswith("Type the pixel size") and origin.visible
+
+
 def test_the_tools_act_on_whole_nuclei(viewer, user, volume, centres):
     layer = add_nuclei(viewer, volume, link=True)
     user.until(lambda: layer.data.store.ready(8) and user.sees(layer).any())

@@ -68,7 +68,7 @@ def test_a_lasso_excludes_an_area_on_a_range_of_planes(user, nuclei, widget):
     user.drag(
         nuclei, (20, 20), (20, 60), (20, 120), (120, 120), (120, 20), (90, 20), (60, 20), (25, 20)
     )
-    user.until(lambda: "Field outline" in user.viewer.layers)
+    user.until(lambda: "Measured area" in user.viewer.layers)
     assert len(user.viewer.layers) == 3
     store = nuclei.data.store
     assert list(store.corrections) == [3, 4, 5, 6]

@@ -45,21 +45,21 @@ def _rejected(store: LabelStore[NucleiMethod]) -> Method:
     return derived.PlaneWise(store.shape, np.dtype(np.uint8), striped)
 
 
-FIELD_OUTLINE = "Field outline"
+FIELD_OUTLINE, TIME_MATRIX = "Measured area", "Time matrix"
 OVERLAYS = {
     FIELD_OUTLINE: Overlay(
         derived.field_outline,
         {None: "dodgerblue"},
         1,
-        "The rim of the tissue whose area the NCR is measured against.",
+        "Outlines the field: the area that NCR and density are measured against.",
     ),
     "Rejected candidates": Overlay(
         _rejected,
         {None: "transparent", STRIPE: "red"},
         0.8,
-        "Red stripes on the objects that were found, but scored below the threshold.",
+        "Red stripes on the objects that were found, but lack the confidence needed.",
     ),
-    "Time matrix": Overlay(
+    TIME_MATRIX: Overlay(
         lambda store: derived.time_matrix(store.method),
         {None: "navy"} | {n: colormaps["plasma_r"](n / 8) for n in range(1, 9)},
         0.6,

@@ -33,8 +33,6 @@ class Readout(Container):
 
     def __init__(self, *, steady: bool = False) -> None:
         self.text = note(lines=3)
-        if not steady:
-            self.text.native.setMaximumHeight(400)  # It also says what is wrong with an image.
         super().__init__(widgets=[self.text], labels=False)
         self.margins = (0, 2, 0, 2)
         self._measuring, self._steady = LatestTask(), steady

@@ -20,12 +20,12 @@ from ...parameters import Parameters
 from ..images import stack_of
 from ..live.analysis_layer import AnalysisLayer, holds_analysis, live
 from ..widgets.analysis_panel import AnalysisPanel
-from ..widgets.forms import Fold, button, column, row
+from ..widgets.forms import Fold, align, button, column, row
 from ..widgets.image_parts import ImageParts
 from ..widgets.settings_files import SettingsFiles
 from ..widgets.tasks import reported
 from .layer import add_nuclei
-from .overlays import OVERLAYS, add_overlay
+from .overlays import OVERLAYS, TIME_MATRIX, add_overlay
 from .readout import Readout
 from .settings_form import NucleiSettingsForm
 from .taking import LabelsTaker
@@ -46,7 +46,8 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
         self.readout = Readout()
         self.form = NucleiSettingsForm()
         self.volume = VolumeChoice()
-        self.form.insert(self.form.index(self.form.automatic_size) + 1, self.volume)
+        self.form.insert(1, self.volume)  # Right below the pixel size.
+        align(*self.form.plain, self.volume.form)
         self.overlays = {name: CheckBox(text=name, tooltip=o.help) for name, o in OVERLAYS.items()}
         self.files = SettingsFiles(
             "nuclei",
@@ -58,7 +59,9 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
         files = Fold("Model and settings files", self.files)
         self.taker = LabelsTaker(self, self._live_layer)
         taken = Fold("Labels made elsewhere", self.taker)
-        self.work = column(self.form, *self.overlays.values(), self.form.fold, files, taken)
+        self.form.fold.content.append(self.overlays[TIME_MATRIX])
+        plain = [box for name, box in self.overlays.items() if name != TIME_MATRIX]
+        self.work = column(self.form, *plain, self.form.fold, files, taken)
         self.lay_out(
             row("Image", self.image),
             self.parts,

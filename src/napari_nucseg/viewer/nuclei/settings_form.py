@@ -12,7 +12,7 @@ from ...nuclei.calibration import CALIBRATION, SIZES, with_pixel_size
 from ...nuclei.method import NucleiMethod
 from ...nuclei.settings import INFERRED, NucleiSettings
 from ..images import stack_of
-from ..widgets.forms import Fold, ParameterForm, button, row
+from ..widgets.forms import Fold, ParameterForm, align, button, row
 from ..widgets.tasks import reported
 
 NO_IMAGE = "Drop an image or a folder of frames on the window, or try File ▸ Open Sample ▸ NucSeg."
@@ -32,34 +32,33 @@ class NucleiSettingsForm(Container):
         self.margins = (0, 0, 0, 0)
         described = NucleiSettings.descriptions()
         self._advanced = [name for name, about in described.items() if about.advanced]
-        sizes = ParameterForm(
-            NucleiSettings,
-            ["pixel_size", "nucleus_size"],
-            sliders=["nucleus_size"],
-            blank={"pixel_size": "unknown"},
-        )
+        pixels = ParameterForm(NucleiSettings, ["pixel_size"], blank={"pixel_size": "unknown"})
+        size = ParameterForm(NucleiSettings, ["nucleus_size"], sliders=["nucleus_size"])
         self._choices = ParameterForm(
             NucleiSettings,
-            ["threshold", *AUTOMATIC, "method"],
+            ["threshold", *AUTOMATIC],
             sliders=["threshold"],
             blank=dict.fromkeys(AUTOMATIC, "automatic"),
         )
         self._folded = ParameterForm(
-            NucleiSettings, self._advanced, blank={"full_scale": "automatic"}
+            NucleiSettings, ["method", *self._advanced], blank={"full_scale": "automatic"}
         )
-        self._forms = [sizes, self._choices, self._folded]
-        self.controls = sizes.controls | self._choices.controls | self._folded.controls
+        self.plain = [pixels, size, self._choices]
+        """The forms that are not under the fold."""
+        self._forms = [*self.plain, self._folded]
+        self.controls = {name: c for form in self._forms for name, c in form.controls.items()}
         self.automatic_size = CheckBox(
             text="Automatic nucleus size",
             tooltip="<p>Find the size from the image. Moving the slider overrules it.</p>",
         )
         self.automatic_size.changed.connect(self._on_automatic_size)
         self.reset_button = button("Reset", self.reset, "Return to the method's own values.")
-        self.fold = Fold("SCM and shape limits", self._folded, row(self.reset_button))
-        self.extend([sizes, self.automatic_size, self._choices])
+        self.fold = Fold("Advanced", self._folded, row(self.reset_button))
+        self.extend([pixels, size, self.automatic_size, self._choices])
         for form in self._forms:
             form.edited.connect(self._on_edit)
         self.show_settings(NucleiSettings())
+        align(*self.plain)
 
     def show_settings(self, settings: NucleiSettings, found: NucleiSettings | None = None) -> None:
         """`found` has what was inferred. That is told, but other stacks do not inherit it."""

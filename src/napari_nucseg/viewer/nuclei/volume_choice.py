@@ -1,4 +1,4 @@
-"""The z step, and the choice of nuclei in 3-D, which is offered where planes are close enough."""
+"""The z step, where it and the pixel size came from, and the choice of nuclei in 3-D."""
 
 import numpy as np
 from magicgui.widgets import CheckBox, Container
@@ -22,20 +22,25 @@ class VolumeChoice(Container):
             tooltip="<p>Each nucleus is one object through the stack, with one colour, one count "
             "and a volume. The tools then act on all of it.</p>",
         )
-        self.why_not = note()
-        super().__init__(widgets=[self.form, self.link, self.why_not], labels=False)
+        self.origin, self.why_not = note(), note()
+        super().__init__(widgets=[self.form, self.origin, self.link, self.why_not], labels=False)
         self.margins = (0, 0, 0, 0)
         self.form.edited.connect(self.edited)
         self.link.changed.connect(lambda ticked: self.edited.emit("link", ticked))
 
     def show_for(self, image: Image | None, found: NucleiSettings, depth: DepthSettings) -> None:
         """`found` has the nucleus size, once that is known."""
-        self.visible = image is not None and image.planes > 1
-        if image is None or image.planes == 1:
+        self.visible = image is not None
+        if image is None:
+            return
+        self.origin.value = _origin(image, found.pixel_size, depth.z_step)
+        self.form.visible = self.link.visible = image.planes > 1
+        if image.planes == 1:
+            self.why_not.visible = False
             return
         depths, unit = DepthSettings(z_step=depth.z_step).depths(image.planes, image.depths)
         step = float(np.median(np.abs(np.diff(depths))))
-        own = "unknown" if unit != "um" or depth.z_step else f"{step:.4g}, from the image"
+        own = "unknown" if unit != "um" or depth.z_step else f"{step:.4f}"
         self.form.show_values(depth)
         self.form.controls["z_step"].native.setSpecialValueText(own)
         if unit != "um" or not found.pixel_size:
@@ -47,3 +52,16 @@ class VolumeChoice(Container):
         self.why_not.value, self.why_not.visible = reason, bool(reason)
         with self.link.changed.blocked():
             self.link.value, self.link.enabled = depth.link, depth.link or not reason
+
+
+def _origin(image: Image, pixel_size: float | None, z_step: float | None) -> str:
+    own = "from the file" if image.source else "from the image"
+    pixels = own if pixel_size == image.pixel_size else "set by you"
+    step = "set by you" if z_step else own if image.depths else "unknown"
+    if pixel_size is None:
+        return "Type the pixel size, or results will be in pixels."
+    if image.planes == 1:
+        return f"The pixel size is {pixels}."
+    if pixels == step:
+        return f"Pixel size and z step are {pixels}."
+    return f"The pixel size is {pixels}. The z step is {step}."

@@ -75,14 +75,14 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
             row(self.undo_button, self.redo_button),
             heading("Learn"),
             self.trainer,
-            heading("Finished planes"),
-            self.reviewed,
-            self.marks,
-            row(self.previous_button, self.next_button, self.revert_button),
             heading("Analysis"),
             row(self.save_button, self.save_as_button),
             self.save_state,
             self.recover_button,
+            heading("Finished planes"),
+            self.reviewed,
+            self.marks,
+            row(self.previous_button, self.next_button, self.revert_button),
         )
         self.lay_out(row("Labels", self.layer), self._guidance, self.hint, self.work)
         self.layer.changed.connect(self._on_layer)

@@ -1,5 +1,6 @@
 """Small parts that the widgets share. Controls for settings derive from their declarations."""
 
+import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from qtpy.QtWidgets import (
     QApplication,
     QFileDialog,
     QFormLayout,
+    QLabel,
     QLayout,
     QMessageBox,
     QSizePolicy,
@@ -60,8 +62,8 @@ class ParameterForm(Container):
         for name, description in self._described.items():
             kind = settings.kind(name)
             if name in self._blank and kind in (bool, str):
-                choices = [(spoken(value), value) for value in description.choices or (True, False)]
-                control = narrow(ComboBox(choices=[(self._blank[name], None), *choices]))
+                choices = [(self._blank[name], None), *_choices(description)]
+                control = narrow(ComboBox(choices=choices))
             else:
                 control = _control(kind, description, name in sliders)
             if name in self._blank and kind not in (bool, str):
@@ -89,6 +91,9 @@ class ParameterForm(Container):
             label.setText(f"{description.label} ({unit})" if unit else description.label)
             label.setToolTip(control.tooltip)
 
+    def captions(self) -> list[QLabel]:
+        return self.native.findChildren(QLabel, options=Qt.FindChildOption.FindDirectChildrenOnly)
+
     def show_found(self, name: str, value: object) -> None:
         """Tell what a parameter that is left unset has come to, or `None` if that is not known."""
         text = self._blank[name] + ("" if value is None else f": {spoken(value)}")
@@ -104,6 +109,21 @@ class ParameterForm(Container):
             value = round(value)
         unset = name in self._blank and value == getattr(self.controls[name], "min", None)
         self.edited.emit(name, None if unset else value)
+
+
+def align(*forms: ParameterForm) -> None:
+    """Start the controls of forms that lie above one another in one column."""
+    labels = [label for form in forms for label in form.captions()]
+    metrics = labels[0].fontMetrics()
+    width = max(metrics.horizontalAdvance(label.text()) for label in labels) / metrics.height()
+    for label in labels:
+        # In ems, since docking changes the font.
+        label.setStyleSheet(f"min-width: {math.ceil(width) + 1}em")
+
+
+def _choices(description: Description) -> list[tuple[str, str | bool]]:
+    values: tuple[str | bool, ...] = description.choices or (True, False)
+    return list(zip(description.captions or map(spoken, values), values, strict=True))
 
 
 def spoken(value: object) -> str:
@@ -127,7 +147,9 @@ def _control(kind: type, description: Description, slider: bool) -> Any:
     if kind is bool:
         return CheckBox(text="")
     if kind is str:
-        return narrow(ComboBox(choices=description.choices)) if description.choices else LineEdit()
+        return (
+            narrow(ComboBox(choices=_choices(description))) if description.choices else LineEdit()
+        )
     low, high = description.limits or (-1e9, 1e9)
     if slider:
         control: Any = FloatSlider(min=low, max=high, step=0.01)
@@ -171,7 +193,8 @@ def note(text: str = "", *, lines: int = 0) -> Label:
     label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
     if lines:
         label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
-        label.native.setFixedHeight(lines * (label.native.fontMetrics().lineSpacing() + 1))
+        # In a style sheet, since the font and the padding are known only once it is docked.
+        label.native.setStyleSheet(f"min-height: {lines}em")
     return label
 
 
