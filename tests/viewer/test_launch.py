@@ -48,6 +48,8 @@ def test_a_picture_of_neither_starts_nothing_and_says_so(user, tmp_path):
     assert any(
         "nothing was started" in w.readout.text.value for w in widgets if hasattr(w, "readout")
     )
+    press(user, "Next: ")
+    assert holds_analysis(user.viewer.layers[-1], "nuclei")
 
 
 def in_sight(user, kind):

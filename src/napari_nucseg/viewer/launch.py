@@ -43,7 +43,7 @@ def open_window(path: Path | None = None, viewer: napari.Viewer | None = None) -
         viewer.window.add_plugin_dock_widget(PLUGIN, name)[1] for name in (NUCLEI, HIPPOCAMPUS)
     )
     workflow.show_job(NUCLEI)
-    workflow.dock(NUCLEI).window().showMaximized()
+    workflow.window.showMaximized()
     job = None
     if resumed:
         job = HIPPOCAMPUS if hippocampus.link else NUCLEI

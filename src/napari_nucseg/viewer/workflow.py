@@ -1,13 +1,15 @@
 """The widgets of a job as numbered tabs in the order of the work, each leading to the next."""
 
 from functools import partial
+from typing import cast
 from weakref import WeakKeyDictionary
 
 import napari
 from magicgui.widgets import Container, PushButton
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDockWidget, QTabBar
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QTabBar
 
+from .live.napari_private import main_window
 from .widgets.forms import button, row
 
 PLUGIN = "napari-nucseg"
@@ -47,6 +49,11 @@ class Workflow:
         for name in TITLES:
             self.dock(name)
 
+    @property
+    def window(self) -> QMainWindow:
+        """It is not kept: the buttons that hold this object would keep a closed window alive."""
+        return cast(QMainWindow, main_window(self._viewer))
+
     def dock(self, name: str) -> QDockWidget:
         """It is made anew if the user has closed it."""
         dock, panel = self._viewer.window.add_plugin_dock_widget(PLUGIN, name)
@@ -65,16 +72,16 @@ class Workflow:
         for name in TITLES:
             self.dock(name).setVisible(name in STEPS[job])
         self.go_to(job)
-        dock = self.dock(job)
-        dock.window().resizeDocks([dock], [DOCK_WIDTH], Qt.Orientation.Horizontal)
+        self.window.resizeDocks([self.dock(job)], [DOCK_WIDTH], Qt.Orientation.Horizontal)
 
     def go_to(self, name: str) -> None:
         dock = self.dock(name)
         dock.show()
         # A dock gets its tab only once Qt has laid the window out.
-        dock.window().layout().activate()
+        if layout := self.window.layout():
+            layout.activate()
         dock.raise_()
-        for bar in dock.window().findChildren(
+        for bar in self.window.findChildren(
             QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly
         ):
             # With a larger font, titles scroll rather than turn into "Nuc…".
@@ -110,5 +117,9 @@ class Workflow:
         return next((steps for steps in (STEPS[self._job], *STEPS.values()) if name in steps), ())
 
     def _go_on(self, name: str) -> None:
+        # The later steps have nothing to work on until there are nuclei.
+        panel = self._viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
+        if name == NUCLEI and panel.link is None and panel.segment_button.enabled:
+            panel.segment()
         steps = self._steps_with(name)
         self.go_to(steps[steps.index(name) + 1])

@@ -21,3 +21,9 @@ def test_a_number_can_be_typed_over_the_word_for_no_value(qtbot, settings, name,
     qtbot.mouseClick(box.lineEdit(), Qt.MouseButton.LeftButton)
     qtbot.keyClicks(box, f"{typed}\r")
     assert edits == [(name, typed)] and type(edits[0][1]) is type(typed)
+
+
+def test_what_is_unset_shows_its_word_from_the_start(qtbot):
+    form = ParameterForm(DepthSettings, ["surface"], blank={"surface": "from the file"})
+    qtbot.addWidget(form.native)
+    assert form.controls["surface"].native.text() == "from the file"

@@ -81,6 +81,7 @@ class MeasureWidget(Panel):
         self.depth_form = ParameterForm(
             DepthSettings, blank={"z_step": "from the file", "surface": "from the file"}
         )
+        self.depth_fold = Fold("Depth axis and 3-D", self.depth_form)
         self.status = note(lines=2)
         self.all_button = button("Measure all planes", self.measure_all)
         self.plot = Canvas(self.viewer, rows=3, height=340)
@@ -106,7 +107,7 @@ class MeasureWidget(Panel):
             row(self.format, self.export_button),
             self.renumber,
             self.export_tasks,
-            Fold("Depth axis and 3-D", self.depth_form),
+            self.depth_fold,
             self.channels,
         )
         self.lay_out(self.source, self.status, self.work)
@@ -196,7 +197,8 @@ class MeasureWidget(Panel):
             self._forget_tally()  # Numbers of other settings must not stay up.
         self.measured.labelled = setup.labelled
         self.depth_form.show_values(setup.depth)
-        stack = self.all_button.visible = setup.labelled.store.planes > 1
+        stack = setup.labelled.store.planes > 1
+        self.all_button.visible = self.depth_fold.visible = stack
         for tab, due in ((self.plot, stack), (self.time.native, setup.series is not None)):
             self.tabs.setTabVisible(self.tabs.indexOf(tab), due)
         self._exports = exports_for(setup)

@@ -69,6 +69,7 @@ class ParameterForm(Container):
             if name in self._blank and kind not in (bool, str):
                 # One step under the least value, or zero, stands for no value.
                 control.min = -1 if control.min == 0 and kind is int else 0
+                control.value = control.min
                 control.native.setSpecialValueText(self._blank[name])
                 control.native.installEventFilter(_TypeOverWord(control.native))
             control.name, control.tooltip = name, f"<p>{description.help}</p>"
