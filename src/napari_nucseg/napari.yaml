@@ -81,6 +81,9 @@ contributions:
     - id: napari-nucseg.synthetic_section
       title: Synthetic hippocampus
       python_name: napari_nucseg.viewer.hippocampus.layer:synthetic_sample
+    - id: napari-nucseg.coronal_series
+      title: Coronal series
+      python_name: napari_nucseg.viewer.hippocampus.layer:coronal_sample
   widgets:
     - {command: napari-nucseg.segment, display_name: Segment nuclei, tabify: true}
     - {command: napari-nucseg.correct, display_name: Correct and save, tabify: true}
@@ -145,3 +148,4 @@ contributions:
     - {key: image_model, display_name: Image model of Harris et al., command: napari-nucseg.image_model}
     - {key: mucosa, display_name: Porcine mucosa (download), command: napari-nucseg.real_stack}
     - {key: section, display_name: Synthetic hippocampus, command: napari-nucseg.synthetic_section}
+    - {key: coronal, display_name: Simulated coronal series, command: napari-nucseg.coronal_series}

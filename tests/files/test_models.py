@@ -48,11 +48,15 @@ def test_a_foreign_model_is_refused(changes, cause):
 def test_the_hippocampus_network_is_in_the_model_and_its_checksum():
     shipped = hippocampus.shipped_model()
     # The same graph, with a description added.
-    other = dataclasses.replace(shipped, network=shipped.network + b"\x32\x04mine")
+    networks = dataclasses.replace(
+        shipped.networks, finder=shipped.networks.finder + b"\x32\x04mine"
+    )
+    other = dataclasses.replace(shipped, networks=networks)
     assert model_checksum(other) != model_checksum(shipped)
-    assert model_from_bytes(model_to_bytes(other)).network == other.network
+    assert model_from_bytes(model_to_bytes(other)).networks == networks
+    swapped = dataclasses.replace(networks, finder=networks.outliner)
     with pytest.raises(NucsegError, match="network is damaged"):
-        model_from_bytes(model_to_bytes(dataclasses.replace(shipped, network=b"mine")))
+        model_from_bytes(model_to_bytes(dataclasses.replace(shipped, networks=swapped)))
 
 
 @given(st.integers(0, len(PAPER) - 1))

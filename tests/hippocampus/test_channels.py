@@ -1,4 +1,4 @@
-"""Every channel, and every connected part, against shapes whose answers are known."""
+"""Every channel, and parts of layers, against shapes whose answers are known."""
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from napari_nucseg import Image, NucsegError, read_sections, read_stack
 from napari_nucseg.cli import app
 from napari_nucseg.hippocampus import Structure, measure_layers, measure_sections
+from napari_nucseg.hippocampus.measurements import Part
 
 LABELS = np.zeros((120, 300), np.uint8)
 LABELS[20:30, 20:120], LABELS[24:34, 200:260], LABELS[80:100, 20:220] = 1, 1, 2
@@ -43,24 +44,33 @@ def test_a_dark_stain_has_a_density_in_each_colour():
     assert layers["background_in_green"].tolist() == [250, 250]
 
 
-def test_each_part_has_its_own_size_place_and_background():
-    uneven = GFP + np.where(np.arange(300) > 160, 1000, 0)
-    measured = measure_layers(DAPI, LABELS, dark_cells=False, pixel_size=2, channels={"G": uneven})
-    parts = pd.DataFrame(measured.parts).query("layer == 'sp'").to_dict("list")
-    assert parts["part"] == [1, 2] and parts["area_um2"] == [4000, 2400]
-    assert parts["x_um"] == [139, 459] and parts["y_um"] == [49, 57]
+def test_each_part_has_its_own_size_and_background():
+    uneven, sp = GFP + np.where(np.arange(300) > 160, 1000, 0), np.argwhere(LABELS == 1)
+    halves = [Part(sp[(sp[:, 1] > 160) == right], {"right": right}) for right in (False, True)]
+    measured = measure_layers(
+        DAPI, LABELS, dark_cells=False, pixel_size=2, channels={"G": uneven}, parts=halves
+    )
+    parts = pd.DataFrame(measured.parts).to_dict("list")
+    assert parts["right"] == [False, True] and parts["area_um2"] == [4000, 2400]
     assert parts["length_um"] == pytest.approx([200, 120], abs=4)
     assert parts["background_in_G"] == [50, 1050] and parts["stain_in_G"] == [300, 300]
 
 
-@given(arrays(np.uint8, (6, 8), elements=st.sampled_from([0, 0, 1, 2, 255])))
-def test_parts_are_the_connected_components_of_any_scribble(labels):
-    values = np.arange(48.0).reshape(6, 8) ** 2
-    parts = measure_layers(values, labels, dark_cells=False, channels={"a": values}).parts
-    ids, count = ndimage.label(labels == 2, np.ones((3, 3)))
-    expected = [((ids == i).sum(), values[ids == i].mean()) for i in range(1, count + 1)]
-    found = [(part["area_px"], part["mean_in_a"]) for part in parts if part["layer"] == "sg"]
-    assert sorted(found) == sorted(expected)
+@given(arrays(np.uint8, (6, 8), elements=st.sampled_from([0, 0, 1, 2, 255])), st.integers(1, 7))
+def test_the_parts_of_any_scribble_add_up_to_its_layer(labels, border):
+    values, sg = np.arange(48.0).reshape(6, 8) ** 2, np.argwhere(labels == 2)
+    halves = [half for half in (sg[sg[:, 1] < border], sg[sg[:, 1] >= border]) if len(half)]
+    measured = measure_layers(
+        values,
+        labels,
+        dark_cells=False,
+        channels={"a": values},
+        parts=[Part(h, {}) for h in halves],
+    )
+    found = [(part["area_px"], part["mean_in_a"]) for part in measured.parts]
+    assert found == [(len(half), values[*half.T].mean()) for half in halves]
+    total = sum(part["length_px"] for part in measured.parts)
+    assert total == pytest.approx(measured.layers[1]["length_px"])
 
 
 def test_any_structures_are_measured():
@@ -117,7 +127,7 @@ def test_the_command_finds_on_a_named_channel_and_measures_all(tmp_path, synthet
     layers = pd.read_csv(tmp_path / "out" / "hippocampus.csv")
     assert layers["stain_in_GFP"].tolist() == pytest.approx([0, 500], abs=15)
     assert layers["background_in_GFP"].tolist() == [200, 200]
-    parts = pd.read_csv(tmp_path / "out" / "a_channel1" / "parts.csv")
+    parts = pd.read_csv(tmp_path / "out" / "a_channel1" / "subfields.csv")
     assert parts["area_um2"].sum() == pytest.approx(layers["area_um2"].sum())
     again = CliRunner().invoke(app, [*words, "1", "--pixel-size", "4.2"])
     assert "Done earlier: 1" in again.output

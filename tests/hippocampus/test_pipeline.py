@@ -115,7 +115,6 @@ def test_noise_is_not_found(shape):
 @pytest.mark.parametrize(
     "path",
     [
-        "hippocampus/coronal_nissl/images/plate71.jpg",
         "rcm/cornea_no_nuclei/zxOD172.jpg",
         "other_nuclei/dsb2018_crowded/images/538b7673d507.png",  # An embryo.
     ],
@@ -140,7 +139,9 @@ def test_the_cerebellum_is_not_found(prox1, method):
         (np.broadcast_to(0, (70_000, 70_000)), {}, "lower resolution"),
         (np.zeros((600, 600)), {"pixel_size": 352.8}, "Check the pixel size"),
         (np.zeros((60, 60)), {"method": "best"}, "method must be"),
-        (np.zeros((60, 60)), {"slice_number": 300}, "from 84 to 216"),
+        (np.zeros((60, 60)), {"slice_number": 300, "method": "paper"}, "from 84 to 216"),
+        (np.zeros((60, 60)), {"slice_number": 400}, "coronal atlas slice must be from"),
+        (np.zeros((60, 60)), {"plane": "coronal", "method": "paper"}, "for sagittal sections"),
     ],
 )
 def test_bad_input_is_refused_by_name(image, options, message):

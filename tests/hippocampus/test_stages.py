@@ -10,20 +10,20 @@ from skimage.feature import graycomatrix, graycoprops
 
 from napari_nucseg.hippocampus import Region, Section, synthetic_section
 from napari_nucseg.hippocampus.scores import points_on_layer
-from napari_nucseg.hippocampus.steps.atlas import TISSUE_PIXEL, atlas_slice, atlas_slices
-from napari_nucseg.hippocampus.steps.deformable import PIXEL, band_contrast, fit_models
-from napari_nucseg.hippocampus.steps.evolution import evolve
-from napari_nucseg.hippocampus.steps.expansion import expand_windows
 from napari_nucseg.hippocampus.steps.lines import Line, draw_bands, points_of
 from napari_nucseg.hippocampus.steps.padding import fill_padding
-from napari_nucseg.hippocampus.steps.registration import register
-from napari_nucseg.hippocampus.steps.section import Grid
-from napari_nucseg.hippocampus.steps.texture import LEVELS, WINDOWS, texture_features
-from napari_nucseg.hippocampus.steps.thresholding import (
+from napari_nucseg.hippocampus.steps.paper.atlas import TISSUE_PIXEL, atlas_slice, atlas_slices
+from napari_nucseg.hippocampus.steps.paper.deformable import PIXEL, band_contrast, fit_models
+from napari_nucseg.hippocampus.steps.paper.evolution import evolve
+from napari_nucseg.hippocampus.steps.paper.expansion import expand_windows
+from napari_nucseg.hippocampus.steps.paper.registration import register
+from napari_nucseg.hippocampus.steps.paper.texture import LEVELS, WINDOWS, texture_features
+from napari_nucseg.hippocampus.steps.paper.thresholding import (
     iterative_otsu,
     otsu_segmenter,
     segment_windows,
 )
+from napari_nucseg.hippocampus.steps.section import Grid
 
 
 def test_the_atlas_has_the_layers_where_the_anatomy_does():

@@ -1,3 +1,4 @@
+from .localization import localize as localize
 from .measurements import measure_layers as measure_layers
 from .model import HippocampusModel as HippocampusModel
 from .pipeline import Hippocampus as Hippocampus
@@ -8,9 +9,9 @@ from .scores import layer_scores as layer_scores
 from .series import Series as Series
 from .series import measure_series as measure_series
 from .settings import HippocampusSettings as HippocampusSettings
+from .simulate import coronal_section as coronal_section
 from .simulate import synthetic_section as synthetic_section
-from .steps.localization import Localization as Localization
-from .steps.localization import localize as localize
+from .steps.place import Localization as Localization
 from .steps.section import Region as Region
 from .steps.section import Section as Section
 from .structures import Structure as Structure

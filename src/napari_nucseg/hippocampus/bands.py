@@ -1,14 +1,16 @@
 """The shape of a band of cells: its course, and the pixels in it and beside it."""
 
 import dataclasses
+import functools
+from collections.abc import Sequence
 from typing import Self
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
-from .steps.lines import Line, centre_lines, draw_bands
+from .steps.lines import Line, centre_lines, draw_bands, values_at
 from .steps.section import Grid, Region
-from .steps.snapping import values_at
 
 _THICKNESS = 12
 """Pixels. A layer's course is traced on a grid on which it is no thicker than this."""
@@ -16,30 +18,31 @@ _THICKNESS = 12
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Band:
-    """A layer, or a connected part of one. Sizes are in pixels."""
+    """A layer, or a part of one. Sizes are in pixels."""
 
     region: Region
     """Of the image. The masks and the lines are within it."""
     inside: np.ndarray
     beside: np.ndarray
     """What has no label, and lies from a half to two thicknesses away."""
-    lines: list[Line]
     rough_thickness: float
 
     @classmethod
-    def of(cls, mask: np.ndarray, labels: np.ndarray, corner: tuple[int, int] = (0, 0)) -> Self:
-        """`mask` is not empty, and its first pixel lies at `corner` of `labels`."""
-        outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-        edge = np.concatenate(outlines)[:, 0, ::-1] + corner
+    def of(cls, pixels: np.ndarray, labels: np.ndarray) -> Self:
+        """From its (y, x) in `labels`. There is at least one."""
+        box = Region.around(pixels, 0, labels.shape)
+        outlines, _ = cv2.findContours(_mask(pixels, box), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
         # A long band's area over half its perimeter is its thickness.
-        thickness = max(1.0, 2 * np.count_nonzero(mask) / len(edge))
-        region = Region.around(edge, 2 * thickness + 1, labels.shape)
-        inside = np.zeros(region.shape, np.uint8)
-        inside[*(np.argwhere(mask) + corner - region[:2]).T] = 1
+        thickness = max(1.0, 2 * len(pixels) / sum(map(len, outlines)))
+        region = Region.around(pixels, 2 * thickness + 1, labels.shape)
+        inside = _mask(pixels, region)
         distance = cv2.distanceTransform(1 - inside, cv2.DIST_L2, 5)
         beside = (distance > thickness / 2) & (distance <= 2 * thickness)
-        beside &= labels[region.slices] == 0
-        return cls(region, inside.view(bool), beside, _courses(inside, thickness), thickness)
+        return cls(region, inside.view(bool), beside & (labels[region.slices] == 0), thickness)
+
+    @functools.cached_property
+    def lines(self) -> list[Line]:
+        return _courses(self.inside.view(np.uint8), self.rough_thickness)
 
     @property
     def area(self) -> int:
@@ -49,28 +52,22 @@ class Band:
     def length(self) -> float:
         return float(sum(line.length for line in self.lines))
 
-    @property
-    def centre(self) -> np.ndarray:
-        """The mean (y, x) of its pixels in the image."""
-        return np.argwhere(self.inside).mean(axis=0) + self.region[:2]
-
-    def parts(self, labels: np.ndarray) -> list["Band"]:
-        """Each connected part by itself, from the top, and from the left where they tie."""
-        count, ids, boxes, _ = cv2.connectedComponentsWithStats(self.inside.view(np.uint8))
-        if count == 2:
-            return [self]
-        parts = []
-        for i in sorted(range(1, count), key=lambda i: (boxes[i, 1], boxes[i, 0])):
-            left, top, width, height, _ = boxes[i]
-            corner = self.region.top + top, self.region.left + left
-            parts.append(Band.of(ids[top : top + height, left : left + width] == i, labels, corner))
-        return parts
+    def lengths(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """Its length, shared out among parts that are given as the (y, x) of their pixels."""
+        lines = [line.resampled(2 * max(1, round(line.length)) + 1) for line in self.lines]
+        if len(parts) == 1 or not lines:
+            return np.full(len(parts), self.length)
+        # Every pixel is not needed to tell which part a step is in.
+        parts = [part[:: 1 + int(self.rough_thickness**2 / 50)] for part in parts]
+        middles = np.concatenate([line.points[1::2] for line in lines]) + self.region[:2]
+        steps = np.concatenate([np.diff(line.distances[::2]) for line in lines])
+        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        nearest = KDTree(np.concatenate(parts)).query(middles)[1]
+        return np.bincount(owners[nearest], steps, len(parts)) * self.length / (steps.sum() or 1)
 
     def steps(self) -> tuple[list[tuple[int, float]], np.ndarray]:
         """The line and the position along it of steps half a thickness long, and the step that is
         nearest to each pixel inside."""
-        from scipy.spatial import KDTree
-
         places, middles = [], []
         for piece, line in enumerate(self.lines, start=1):
             count = max(1, round(line.length / max(2.0, self.rough_thickness / 2)))
@@ -79,6 +76,12 @@ class Band:
         if not places:
             return [], np.zeros(self.area, int)
         return places, KDTree(np.concatenate(middles)).query(np.argwhere(self.inside))[1]
+
+
+def _mask(pixels: np.ndarray, region: Region) -> np.ndarray:
+    mask = np.zeros(region.shape, np.uint8)
+    mask[*(pixels - region[:2]).T] = 1
+    return mask
 
 
 def _courses(mask: np.ndarray, thickness: float) -> list[Line]:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from ..errors import NucsegError
 from ..measure.morphometry import area_unit, length_unit
 from .bands import Band
 from .scores import checked_labels
+from .steps.lines import pixels_of
 from .steps.section import checked_image, float_grey
 from .structures import LAYERS, Structure
 
@@ -20,6 +22,8 @@ Channels = Mapping[str, ArrayLike | Callable[[], ArrayLike]]
 
 CHANNEL_COLUMNS = {"mean": "mean_in_{}", "background": "background_in_{}", "stain": "stain_in_{}"}
 """A channel's name comes last, so that no name makes another column's heading, or a formula."""
+SUMMED = "^(area|length)_(um2?|px)$"
+"""The columns that add up over the parts of a layer. Others are averaged over them, by area."""
 _IMAGE_COLUMNS = {"stain": "mean_stain", "background": "background"}
 _MAX_DENSITY = 2.5
 """A black pixel counts as this, which is about the range of 8 bits."""
@@ -34,7 +38,16 @@ class LayerMeasurements:
     profile: list[Row]
     """One for each step along each piece of a layer."""
     parts: list[Row]
-    """One for each connected part of a layer."""
+    """One for each of the parts that were given."""
+
+
+class Part(NamedTuple):
+    """Some pixels of one layer, to be measured by themselves."""
+
+    pixels: np.ndarray
+    """(N, 2), as (y, x)."""
+    columns: Mapping[str, str]
+    """What its row begins with."""
 
 
 def measure_layers(
@@ -45,6 +58,7 @@ def measure_layers(
     pixel_size: float | None = None,
     channels: Channels | None = None,
     structures: Sequence[Structure] = LAYERS,
+    parts: Sequence[Part] = (),
 ) -> LayerMeasurements:
     """Measure the layers of one section on its original pixels.
 
@@ -66,12 +80,14 @@ def measure_layers(
         that reads one is called when its turn comes, so that only one is in memory.
     structures : list of Structure, optional
         What the labels stand for, if not sp and sg.
+    parts : list of Part, optional
+        Parts of the layers to measure as well. `measure_sections` gives it the subfields.
 
     Returns
     -------
     measured : LayerMeasurements
-        `layers` has a row for each layer, `parts` one for each connected part of a layer, and
-        `profile` one for each step along them. A column's name ends in its unit: µm, or pixels if
+        `layers` has a row for each layer, `parts` one for each part, and `profile` one for each
+        step along the layers. A column's name ends in its unit: µm, or pixels if
         there is no `pixel_size`. A channel has ``mean_in_NAME``, ``background_in_NAME`` and
         ``stain_in_NAME``.
 
@@ -90,7 +106,7 @@ def measure_layers(
     """
     pixels = checked_image(image)
     labels = checked_labels(labels, pixels.shape[:2], {s.label: s.name for s in structures})
-    layers = [_Layer(structure, labels, pixel_size, dark_cells) for structure in structures]
+    layers = [_Layer(structure, labels, parts, pixel_size, dark_cells) for structure in structures]
     for layer in layers:
         layer.measure(pixels, _IMAGE_COLUMNS, "stain")
         for row in (layer.row, *layer.part_rows):
@@ -114,24 +130,55 @@ def channels_in(columns: Iterable[str]) -> list[str]:
     return [column.removeprefix(prefix) for column in columns if column.startswith(prefix)]
 
 
+def joined_parts(subfields: pd.DataFrame) -> pd.DataFrame:
+    """A table of subfields with the dorsal and the ventral part of each in one row."""
+    keys = [subfields[key] for key in ("plane", "section", "side", "subfield")]
+    numbers = subfields.drop(columns=[key.name for key in keys]).select_dtypes("number")
+    area = areas_of(subfields)
+
+    def total(table: pd.DataFrame) -> pd.DataFrame:
+        return table.groupby(keys, dropna=False).sum(min_count=1)
+
+    means = total(numbers.mul(area, axis=0)) / total(numbers.notna().mul(area, axis=0))
+    joined = means.assign(**total(numbers.filter(regex=SUMMED)))
+    for unit, squared in (("um", "um2"), ("px", "px")):
+        if f"thickness_{unit}" in joined:
+            joined[f"thickness_{unit}"] = joined[f"area_{squared}"] / joined[f"length_{unit}"]
+    words = subfields.filter(["status", "stain_measure"]).groupby(keys, dropna=False).first()
+    return joined.assign(**words).reset_index()
+
+
+def areas_of(rows: pd.DataFrame) -> pd.Series:
+    """In µm² or in pixels, whichever each row has."""
+    return rows.filter(regex="^area_(um2|px)$").sum(axis=1)
+
+
 class _Layer:
     """One structure's rows. They begin with its shape, and gain columns from each channel."""
 
     def __init__(
-        self, structure: Structure, labels: np.ndarray, pixel_size: float | None, dark_cells: bool
+        self,
+        structure: Structure,
+        labels: np.ndarray,
+        parts: Sequence[Part],
+        pixel_size: float | None,
+        dark_cells: bool,
     ) -> None:
         self._pixel_size, self._dark_cells = pixel_size, dark_cells
         unit, size = length_unit(pixel_size), pixel_size or 1.0
-        mask, name = labels == structure.label, {"layer": structure.name}
-        self._band = Band.of(mask, labels) if mask.any() else None
-        self._parts = self._band.parts(labels) if self._band else []
-        steps, self._step_of = self._band.steps() if self._band else ([], np.zeros(0, int))
-        self.row: Row = {**name, **self._sizes(self._band)}
-        self.part_rows: list[Row] = []
-        for number, part in enumerate(self._parts, start=1):
-            y, x = (part.centre * size).tolist()
-            centre = {f"y_{unit}": y, f"x_{unit}": x}
-            self.part_rows.append({**name, "part": number, **centre, **self._sizes(part)})
+        pixels, name = pixels_of(labels, structure.label), {"layer": structure.name}
+        self._band = band = Band.of(pixels, labels) if len(pixels) else None
+        parts = [part for part in parts if labels[*part.pixels[0]] == structure.label]
+        self._parts = (
+            [band] if band and len(parts) == 1 else [Band.of(p.pixels, labels) for p in parts]
+        )
+        steps, self._step_of = band.steps() if band else ([], np.zeros(0, int))
+        self.row: Row = {**name, **self._sizes(len(pixels), band.length if band else 0.0)}
+        lengths = band.lengths([part.pixels for part in parts]).tolist() if band and parts else []
+        self.part_rows: list[Row] = [
+            {**part.columns, **name, **self._sizes(len(part.pixels), length)}
+            for part, length in zip(parts, lengths, strict=True)
+        ]
         self.step_rows: list[Row] = [
             {**name, "piece": piece, f"position_{unit}": at * size} for piece, at in steps
         ]
@@ -155,8 +202,7 @@ class _Layer:
         for row, total, count in zip(self.step_rows, sums, counts, strict=False):
             row[step_column] = float(total / count) if count else math.nan
 
-    def _sizes(self, band: Band | None) -> Row:
-        area, length = (band.area, band.length) if band else (0, 0.0)
+    def _sizes(self, area: int, length: float) -> Row:
         unit, size = length_unit(self._pixel_size), self._pixel_size or 1.0
         return {
             f"area_{area_unit(self._pixel_size)}": area * size**2,

@@ -10,9 +10,11 @@ from ..files.text import printable
 from ..labels.runs import Runs
 from ..labels.store import LabelStore
 from ..progress import Progress
+from .anatomy import place_of
 from .channels import channels_of
-from .measurements import Row, measure_layers
-from .method import SectionMethod, outcome_of, unpadded
+from .measurements import Part, Row, measure_layers
+from .method import Outcome, SectionMethod, outcome_of, unpadded
+from .zones import Zones
 
 PREVIEW_SIDE = 1500
 
@@ -30,12 +32,14 @@ class SectionReport:
     """The image's every `preview_step`-th pixel."""
     preview_step: int = 1
     pixel_size: float | None = None
-    parts: list[Row] = dataclasses.field(default_factory=list)
+    subfields: list[Row] = dataclasses.field(default_factory=list)
+    subfield_labels: Runs | None = None
 
     @classmethod
     def failed(cls, name: str, error: NucsegError) -> "SectionReport":
         name, problem = printable(name), printable(error)
-        return cls(name, [{"section": name, "status": "failed", "problem": problem}])
+        rows: list[Row] = [{"section": name, "status": "failed", "problem": problem}]
+        return cls(name, rows, subfields=rows)
 
 
 def report_section(store: LabelStore[SectionMethod], z: int) -> SectionReport:
@@ -47,13 +51,8 @@ def report_section(store: LabelStore[SectionMethod], z: int) -> SectionReport:
     plane = store.plane(z)
     outcome = outcome_of(plane) or method.outcome(z, pixels=image)
     labels = unpadded(plane.labels.decode(), image)
-    place = outcome.localization if outcome.found else None
-    about: Row = {
-        "status": _status(store, z, labels),
-        "confidence": outcome.confidence,
-        "atlas_slice": place.atlas_slice if place else None,
-    }
-    return report_labels(method, z, image, labels, outcome.dark_cells, about)
+    about: Row = {"status": _status(store, z, labels), "confidence": outcome.confidence}
+    return report_labels(method, z, image, labels, outcome, about)
 
 
 def report_labels(
@@ -61,28 +60,46 @@ def report_labels(
     z: int,
     image: np.ndarray,
     labels: np.ndarray,
-    dark_cells: bool,
+    outcome: Outcome,
     about: Row,
 ) -> SectionReport:
     """Measure a section in every channel. `about` has the columns that say how it was labelled."""
-    name, pixel_size = printable(method.image.names[z]), method.pixel_size(z)
-    channels = channels_of(method.image, z, image)
+    name, pixel_size, guide = (
+        printable(method.image.names[z]),
+        method.pixel_size(z),
+        method.guide(z),
+    )
+    place = place_of(method, z, labels, outcome.place)
+    zones = Zones.of(labels, place.landmarks if place else None)
     measured = measure_layers(
-        image, labels, dark_cells=dark_cells, pixel_size=pixel_size, channels=channels
+        image,
+        labels,
+        dark_cells=outcome.dark_cells,
+        pixel_size=pixel_size,
+        channels=channels_of(method.image, z, image),
+        parts=[
+            Part(pixels, zone.columns(method.settings.image_left, guide.flipped))
+            for zone, pixels in zones.pixels.items()
+        ],
     )
     section: Row = {"section": name}
+    about = section | about | {"cut": None, "level_mm": None, "atlas_slice": None}
+    if place:
+        about |= {"cut": place.plane, "level_mm": place.level, "atlas_slice": place.atlas_slice}
     # A hippocampus that was not found has no area, which is not an area of 0.
     blank = {} if labels.any() else dict.fromkeys(measured.layers[0].keys() - {"layer"})
+    subfields = sorted(measured.parts, key=lambda row: (str(row["side"]), str(row["part"])))
     step = -(-max(labels.shape) // PREVIEW_SIDE)
     return SectionReport(
         name,
-        [section | about | row | blank for row in measured.layers],
+        [about | row | blank for row in measured.layers],
         [section | row for row in measured.profile],
         Runs.encode(labels),
         np.array(image[::step, ::step]),
         step,
         pixel_size,
-        [section | {"status": about["status"]} | row for row in measured.parts],
+        [about | row for row in subfields] or [about],
+        Runs.encode(zones.subfields),
     )
 
 
@@ -107,4 +124,5 @@ def _status(store: LabelStore[SectionMethod], z: int, labels: np.ndarray) -> str
         return "corrected"
     if not labels.any():
         return "not segmented" if guide.stage == "localize" else "not found"
-    return "guided" if guide.accepted or guide.region or guide.slice_number else "found"
+    guided = guide.accepted or guide.region or guide.slice_number or guide.landmarks
+    return "guided" if guided else "found"

@@ -16,10 +16,11 @@ from ..labels.store import LabelStore
 from ..models.training import Training
 from ..progress import Progress
 from .guide import Guide, localization_from_dict, localization_to_dict
+from .localization import localize
 from .model import HippocampusModel, shipped_model
 from .pipeline import segment_layers
-from .settings import OF_SERIES, HippocampusSettings
-from .steps.localization import Localization, localize
+from .settings import OF_TABLES, HippocampusSettings
+from .steps.place import Localization
 from .steps.section import Section
 
 REMEMBERED = 2000
@@ -40,6 +41,11 @@ class Outcome:
     @property
     def confidence(self) -> float:
         return self.localization.confidence if self.localization else 0.0
+
+    @property
+    def place(self) -> Localization | None:
+        """The fit, if it counts."""
+        return self.localization if self.found else None
 
     def details(self) -> dict[str, Any]:
         """What goes with its labels, so that a saved analysis keeps it."""
@@ -138,12 +144,13 @@ class SectionMethod:
             unpadded(plane.labels.decode(), image)
             for plane, image in zip(reviewed.values(), images, strict=True)
         )
-        return train_hippocampus(images, labels, self.settings, self.model)
+        return train_hippocampus(images, labels, self.settings, self.model, progress=progress)
 
     def stored_settings(self) -> dict[str, Any]:
         guides = {str(z): guide.to_dict() for z, guide in self.guides.items()}
         values = self.settings.to_dict()
-        series = {name: value for name in OF_SERIES if (value := values.pop(name)) is not None}
+        usual = HippocampusSettings().to_dict()
+        series = {name: value for name in OF_TABLES if (value := values.pop(name)) != usual[name]}
         return values | {"guides": guides} | ({MEASURING: series} if series else {})
 
     @classmethod
@@ -156,13 +163,15 @@ class SectionMethod:
         return cls(image, HippocampusSettings.from_dict(values), model, guides)
 
     def _key(self, z: int) -> tuple:
-        return z, self.settings.for_labels, self.model, self.guide(z)
+        return z, self.settings.for_labels, self.model, self.guide(z).for_labels
 
     def _compute(self, z: int, progress: Progress | None, pixels: np.ndarray | None) -> Outcome:
         guide, settings = (
             self.guide(z),
             self.settings.for_labels.replace(pixel_size=self.pixel_size(z)),
         )
+        if guide.plane and (settings.method != "paper" or guide.plane == "sagittal"):
+            settings = settings.replace(plane=guide.plane)
         section = Section.from_image(
             self.image.section(z) if pixels is None else pixels, settings.cells
         )
@@ -179,15 +188,18 @@ class SectionMethod:
                 )
             ]
 
-        of_fit = settings.replace(expand=True, min_confidence=0), guide.slice_number, guide.region
-        place = guide.accepted or self._memory.get((z, *of_fit), fit)[0]
+        of_fit = settings.replace(expand=True, min_confidence=0), self.model
+        place = (
+            guide.accepted
+            or self._memory.get((z, *of_fit, guide.slice_number, guide.region), fit)[0]
+        )
         found = bool(guide.accepted or (place and place.confidence >= settings.min_confidence))
         stage = guide.stage or ("expand" if settings.expand else "segment")
         labels = Runs.full(section.shape, np.uint8(0))
         if found and place.lines and stage != "localize":
             layers = segment_layers(section, place, settings, self.model, expand=stage == "expand")
             labels = Runs.encode(layers)
-        return Outcome(labels, place, found, section.dark_cells)
+        return Outcome(labels, place, found, place.dark_cells if found else section.dark_cells)
 
 
 def unpadded(labels: np.ndarray, section: np.ndarray) -> np.ndarray:

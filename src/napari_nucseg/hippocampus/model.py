@@ -9,14 +9,24 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..errors import NucsegError
-from .steps.forest import Forest
-from .steps.likelihood import check_layer_network, shipped_network
-from .steps.texture import FEATURE_COUNT
+from ..models.network import check_network
+from .steps.adaptive import finder, outliner
+from .steps.adaptive.correction import Correction
+from .steps.adaptive.recognition import Networks
+from .steps.paper.forest import Forest
+from .steps.paper.texture import FEATURE_COUNT
+
+_WEIGHTS = files(__package__) / "weights"
+
+
+@functools.cache
+def shipped_networks() -> Networks:
+    return Networks(*((_WEIGHTS / f"{name}.onnx").read_bytes() for name in ("finder", "outliner")))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class HippocampusModel:
-    """The layer network, and the random forest with the samples from which it can grow again.
+    """The default method's networks, and the paper's forest with the samples that it grew from.
 
     `train_hippocampus` and `load_model` give one.
 
@@ -28,8 +38,11 @@ class HippocampusModel:
         The texture of each sample that the forest grew from.
     inside : (N,) bool array
         Whether each sample is hippocampus.
-    network : bytes
-        In ONNX format. It gives each pixel's likelihood of sp and of sg.
+    networks : Networks or None
+        One finds the layers, and one outlines them. A model of format 1 has none, and works as it
+        did in release 0.1.0: in sagittal sections alone.
+    correction : Correction or None
+        What retraining has added to the networks' outlines.
 
     Examples
     --------
@@ -42,12 +55,15 @@ class HippocampusModel:
     forest: Forest
     features: np.ndarray
     inside: np.ndarray
-    network: bytes = dataclasses.field(default_factory=shipped_network, repr=False)
+    networks: Networks | None = dataclasses.field(default_factory=shipped_networks)
+    correction: Correction | None = None
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         forest = {f"forest_{name}": array for name, array in vars(self.forest).items()}
-        network = np.frombuffer(self.network, np.uint8)
-        return forest | {"features": self.features, "inside": self.inside, "network": network}
+        pairs = vars(self.networks).items() if self.networks else []
+        networks = {name: np.frombuffer(one, np.uint8) for name, one in pairs}
+        learned = {"correction": self.correction.weights} if self.correction else {}
+        return forest | {"features": self.features, "inside": self.inside} | networks | learned
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -60,18 +76,31 @@ class HippocampusModel:
         fits = features.ndim == 2 and features.shape == (*inside.shape, FEATURE_COUNT)
         if kinds != "fb" or not fits or not np.isfinite(features).all():
             raise NucsegError("The model's training samples are damaged.")
-        if "network" not in arrays:
-            # Files of format 1 held none. They went with the network that is still shipped.
-            return cls(forest, features, inside)
-        network = arrays["network"].tobytes()
-        check_layer_network(network)
-        return cls(forest, features, inside, network)
+        if "finder" not in arrays:
+            return cls(forest, features, inside, networks=None)
+        weights = arrays.get("correction")
+        correction = None if weights is None else Correction(weights)
+        return cls(forest, features, inside, _checked_networks(arrays), correction)
+
+
+def _checked_networks(arrays: Mapping[str, np.ndarray]) -> Networks:
+    networks = Networks(
+        *(np.asarray(arrays.get(name, [])).tobytes() for name in ("finder", "outliner"))
+    )
+    plane, cells = (32, 64), (32 // finder.CELL, 64 // finder.CELL)
+    picture: dict[str, tuple[int, ...]] = {"picture": (1, len(finder.REACHES), *plane)}
+    check_network(networks.finder, picture, (1, 2, *plane), (1, finder.ANSWERS, *cells))
+    picture = {"picture": (1, len(outliner.REACHES) + 2, *plane)}
+    check_network(networks.outliner, picture, (1, 2, *plane))
+    return networks
 
 
 @functools.cache
 def shipped_model() -> HippocampusModel:
     with (
-        (files(__package__) / "weights" / "forest.npz").open("rb") as file,
+        (_WEIGHTS / "forest.npz").open("rb") as file,
         np.load(file) as arrays,
     ):
-        return HippocampusModel.from_arrays(arrays)
+        return dataclasses.replace(
+            HippocampusModel.from_arrays(arrays), networks=shipped_networks()
+        )

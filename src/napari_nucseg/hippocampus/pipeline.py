@@ -1,20 +1,23 @@
 """The stages in order: localize, segment, expand."""
 
 import dataclasses
+import functools
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..image.regions import Regions
 from ..progress import Progress
+from .localization import localize
 from .model import HippocampusModel, shipped_model
 from .settings import HippocampusSettings
-from .steps.expansion import expand_windows
-from .steps.lines import points_of
-from .steps.localization import Localization, localize
-from .steps.outline import mean_likelihood, outline_layers, tidied
-from .steps.section import WORKING_PIXEL, Grid, Region, Section
-from .steps.texture import grey_levels, texture_features
-from .steps.thresholding import WINDOW_REACH, otsu_segmenter, segment_windows
+from .steps.adaptive.outline import LearnedOutline
+from .steps.paper.outline import PaperOutline
+from .steps.place import Localization
+from .steps.release_1.outline import LikelihoodOutline
+from .steps.section import Region, Section
+from .structures import SUBFIELDS
+from .zones import Zones
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,6 +49,27 @@ class Hippocampus:
         """Whether the section has a hippocampus, with at least the least confidence."""
         return self.localization is not None
 
+    @property
+    def plane(self) -> str | None:
+        """ "sagittal", "coronal" or "horizontal"; None if nothing was found."""
+        return self.localization.plane if self.localization else None
+
+    @property
+    def level(self) -> float | None:
+        """In mm: from the midline if sagittal, from bregma if coronal, below it if horizontal."""
+        return self.localization.level if self.localization else None
+
+    @functools.cached_property
+    def subfields(self) -> np.ndarray:
+        """The labels, parted by the atlas: 1 CA1, 2 CA2, 3 CA3, 4 dentate gyrus."""
+        landmarks = self.localization.landmarks if self.localization else None
+        return Zones.of(self.labels, landmarks).subfields
+
+    @property
+    def regions(self) -> Regions:
+        """The subfields by name, as `measure_nuclei` takes them."""
+        return Regions(self.subfields, {one.label: one.name for one in SUBFIELDS})
+
 
 def segment_hippocampus(
     image: ArrayLike,
@@ -56,27 +80,30 @@ def segment_hippocampus(
     progress: Progress | None = None,
     **settings: float | str | None,
 ) -> Hippocampus:
-    """Find the pyramidal (sp) and granule (sg) cell layers in a sagittal section of mouse brain.
+    """Find the pyramidal (sp) and granule (sg) cell layers in a section of mouse brain.
 
     Parameters
     ----------
     image : (Y, X) or (Y, X, 3) array
-        A whole section or a crop, dorsal side up, with dark cells or bright ones. It may be lazy.
+        A whole section or a crop, in any plane and turned any way, with dark cells or bright ones.
+        It may be lazy.
     model : HippocampusModel, optional
-        A retrained forest, in place of the shipped one.
+        A retrained model, in place of the shipped one.
     slice_number : int, optional
-        The atlas slice to use, from 84 (lateral) to 216 (medial).
+        The atlas slice to use: sagittal from 69 (lateral) to 219 (medial), or coronal from 252
+        (front) to 364. With ``plane="horizontal"``, from 68 (top) to 248.
     region : (top, left, bottom, right), optional
         Where to look, in pixels.
     progress : callable, optional
         Called with the steps done and their total. It may raise to cancel.
     **settings
-        Those of `HippocampusSettings`, such as ``pixel_size`` in µm, ``method`` and ``seed``.
+        Those of `HippocampusSettings`, such as ``pixel_size`` in µm, ``plane`` and ``method``.
 
     Returns
     -------
     result : Hippocampus
-        Its `labels` are 1 for sp and 2 for sg, and all 0 unless it was `found`.
+        Its `labels` are 1 for sp and 2 for sg, and all 0 unless it was `found`. It also has the
+        `subfields`, the `plane` and the `level`.
 
     References
     ----------
@@ -140,9 +167,8 @@ def segment_layers(
     >>> np.unique(segment_layers(section, localize(section))).tolist()
     [0, 1, 2]
     """
-    work = _Workspace(section, localization, settings, model)
-    labels = work.segmented()
-    return work.grid.place_labels(work.expanded(labels) if expand else labels, section.shape)
+    work = _outline(section, localization, settings, model)
+    return work.grid.place_labels(work.expanded() if expand else work.segmented(), section.shape)
 
 
 def expand_layers(
@@ -178,7 +204,7 @@ def expand_layers(
     >>> bool(expand_layers(section, place, labels)[labels > 0].all())
     True
     """
-    work = _Workspace(section, localization, settings, model)
+    work = _outline(section, localization, settings, model)
     before = work.grid.take_labels(labels)
     # Only the growth is resampled, so that the given labels keep every pixel.
     after, before = (
@@ -187,49 +213,15 @@ def expand_layers(
     return np.where((labels == 0) & (before == 0), after, labels)
 
 
-def working_grid(section: Section, localization: Localization) -> Grid:
-    """The localization's region, and any points that were dragged out of it."""
-    zoom = localization.pixel_size / WORKING_PIXEL
-    windows = Region.around(points_of(localization.lines), WINDOW_REACH / zoom, section.shape)
-    corners = np.reshape([windows, localization.region], (4, 2)) - np.array([[0], [1], [0], [1]])
-    return section.grid(Region.around(corners, 0, section.shape), zoom, localization.mirrored)
-
-
-class _Workspace:
-    """The region of interest on the working grid, and the method's way to segment and classify."""
-
-    def __init__(
-        self,
-        section: Section,
-        localization: Localization,
-        settings: HippocampusSettings | None,
-        model: HippocampusModel | None,
-    ) -> None:
-        self._settings, self._model = settings or HippocampusSettings(), model or shipped_model()
-        self.grid = working_grid(section, localization)
-        self._lines = [line.transformed(self.grid.from_image) for line in localization.lines]
-        self._grey = section.sample(self.grid)
-        self._likelihood = None
-        if self._settings.method == "paper":
-            self._segmenter = otsu_segmenter(self._grey)
-        else:
-            self._likelihood = mean_likelihood(self._grey, self._model.network)
-            outlined = outline_layers(self._likelihood, self._lines)
-            self._segmenter = lambda layer, window: outlined[window.slices] == layer
-
-    def segmented(self) -> np.ndarray:
-        labels = segment_windows(self._lines, self.grid.shape, self._segmenter)
-        # The windows' edges may have cut scraps off a branch.
-        return labels if self._likelihood is None else tidied(labels, self._lines)
-
-    def expanded(self, labels: np.ndarray) -> np.ndarray:
-        levels = grey_levels(self._grey)
-
-        def is_hippocampus(layer: int, points: np.ndarray) -> np.ndarray:
-            votes = self._model.forest.probability(texture_features(levels, points))
-            if self._likelihood is not None:
-                votes = (votes + self._likelihood[layer - 1, *points.T]) / 2
-            return votes > 0.5
-
-        random = np.random.default_rng(self._settings.seed)
-        return expand_windows(labels, self._lines, self._segmenter, is_hippocampus, random)
+def _outline(
+    section: Section,
+    place: Localization,
+    settings: HippocampusSettings | None,
+    model: HippocampusModel | None,
+) -> PaperOutline | LearnedOutline:
+    settings, model = settings or HippocampusSettings(), model or shipped_model()
+    if settings.method == "paper":
+        return PaperOutline(section, place, model.forest, settings.seed)
+    if model.networks is None:
+        return LikelihoodOutline(section, place, model.forest, settings.seed)
+    return LearnedOutline(section, place, model.networks, model.correction)

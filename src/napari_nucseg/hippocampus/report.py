@@ -1,6 +1,7 @@
 """What a batch makes of some sections, and of many sets of them."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,8 +19,9 @@ from .measuring import SectionReport, report_section
 from .method import SectionMethod
 from .model import HippocampusModel
 from .results import write_section_results
-from .series import measure_series
-from .settings import OF_SERIES, HippocampusSettings
+from .series import Series, measure_series, measure_subfield_series
+from .settings import OF_SERIES, OF_TABLES, HippocampusSettings
+from .tables import read_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class SectionReporter:
 
     table: ClassVar[str] = "layers.csv"
     summary: ClassVar[str] = "hippocampus"
-    own_settings: ClassVar[tuple[str, ...]] = ("pixel_size", *OF_SERIES)
+    own_settings: ClassVar[tuple[str, ...]] = ("pixel_size", *OF_TABLES)
     inferable: ClassVar[tuple[str, ...]] = ()
 
     method: SectionMethod
@@ -85,31 +87,32 @@ class SectionReporter:
         for result in sorted(results, key=lambda r: (not r.corrected, -len(r.checksums))):
             for checksum in filter(None, result.checksums):
                 owners.setdefault(checksum, result)
-        read = {result.name: _layers_of(result) for result in results}
         series = [set(r.checksums) - {""} for r in results if len(r.checksums) > 1]
-        layers, volumes = [], []
+        layers = {result.name: read_rows(io.StringIO(result.table)) for result in results}
+        paths = {result.name: result.folder / "subfields.csv" for result in results}
+        # Release 0.1.0 knew only the layers.
+        subfields = {name: read_rows(path) for name, path in paths.items() if path.is_file()}
+        tables = defaultdict[str, list[pd.DataFrame]](list)
         for result in results:
-            table = read[result.name]
             shared = {z: c for z, c in enumerate(result.checksums) if c and owners[c] is not result}
-            layers.append(_of(result, table[~table["plane"].isin(shared)] if shared else table))
             # A file that lies in a series which is there too is no second brain.
-            own = set(result.checksums) - {""}
-            if "section_spacing_um" in table and not any(own < other for other in series):
+            own, first = set(result.checksums) - {""}, layers[result.name].iloc[0]
+            is_series = "section_spacing_um" in first and not any(own < other for other in series)
+            for name, read in ((cls.summary, layers), (f"{cls.summary}_subfields", subfields)):
+                if (table := read.get(result.name)) is None:
+                    continue
+                tables[name].append(
+                    _of(result, table[~table["plane"].isin(shared)] if shared else table)
+                )
                 elsewhere = {
                     z: read[owners[c].name].query(f"plane == {owners[c].checksums.index(c)}")
                     for z, c in shared.items()
-                    if owners[c].corrected
+                    if owners[c].corrected and owners[c].name in read
                 }
-                counted = replace(result, corrected=result.corrected or bool(elsewhere))
-                volumes.append(_of(counted, _volumes(table, elsewhere)))
-        tables = {cls.summary: layers, f"{cls.summary}_volumes": volumes}
-        return {name: pd.concat(each, ignore_index=True) for name, each in tables.items() if each}
-
-
-def _layers_of(result: Result) -> pd.DataFrame:
-    """With names as text, so that a section called 007 or NA stays so."""
-    text = io.StringIO(result.table)
-    return pd.read_csv(text, dtype={"section": str}, keep_default_na=False, na_values=[""])
+                if is_series and (volumes := _series(table, elsewhere, first, read is layers)):
+                    counted = replace(result, corrected=result.corrected or bool(elsewhere))
+                    tables[f"{name}_volumes"].append(_of(counted, volumes.volumes))
+        return {name: pd.concat(each, ignore_index=True) for name, each in tables.items()}
 
 
 def _of(result: Result, table: pd.DataFrame) -> pd.DataFrame:
@@ -117,13 +120,16 @@ def _of(result: Result, table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(about, index=table.index), table], axis=1)
 
 
-def _volumes(table: pd.DataFrame, corrected: Mapping[int, pd.DataFrame]) -> pd.DataFrame:
+def _series(
+    table: pd.DataFrame, corrected: Mapping[int, pd.DataFrame], cut: pd.Series, of_layers: bool
+) -> Series | None:
     """Of one input. `corrected` has the rows of those planes that were corrected by themselves."""
-    first, names = table.iloc[0], dict(zip(table["plane"], table["section"], strict=True))
+    names = dict(zip(table["plane"], table["section"], strict=True))
     replaced = [rows.assign(plane=z, section=names[z]) for z, rows in corrected.items()]
-    table = pd.concat([table[~table["plane"].isin(corrected)], *replaced])
-    step = int(first["number_step"]) if "number_step" in first else None
-    return measure_series(table, float(first["section_spacing_um"]), number_step=step).volumes
+    table = pd.concat([table[~table["plane"].isin(corrected)], *replaced], ignore_index=True)
+    step = int(cut["number_step"]) if "number_step" in cut else None
+    measure = measure_series if of_layers else measure_subfield_series
+    return measure(table, float(cut["section_spacing_um"]), number_step=step)
 
 
 def _spare_pixel_size(image: Image, settings: HippocampusSettings, stored: Values) -> float | None:

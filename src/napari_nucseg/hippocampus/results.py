@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ..errors import NucsegError
 from ..files.pictures import (
@@ -21,10 +22,13 @@ from ..files.provenance import provenance_table
 from ..files.settings import SETTINGS_SUFFIX, save_settings
 from ..files.tables import write_csv
 from ..image.label_files import TIFF_SUFFIX, Spacing, write_labels
+from ..image.outlines import IMAGEJ_SUFFIX, QUPATH_SUFFIX
+from ..image.outlines.files import write_outlines
+from .measurements import joined_parts
 from .measuring import SectionReport
 from .method import SectionMethod
 from .numbering import slots_of
-from .structures import LAYERS
+from .structures import LAYERS, SUBFIELDS
 from .tables import SectionTables
 
 
@@ -46,12 +50,13 @@ def write_section_results(
             yield report
 
     measured = SectionTables.of(written(), method.settings)
-    tables = {"layers": measured.layers, "parts": measured.parts, "profile": measured.profile}
-    if series := measured.series:
-        tables["volumes"] = series.volumes
-        if len(tiles) > 1 and not series.sections.empty:
-            tables["series"] = series.sections
-            series.write_plot(folder / "series.png")
+    tables = {name: getattr(measured, name) for name in ("layers", "subfields", "profile")}
+    for prefix, series in (("", measured.series), ("subfield_", measured.subfield_series)):
+        if series:
+            tables[f"{prefix}volumes"] = series.volumes
+        if series and len(tiles) > 1 and not series.sections.empty:
+            tables[f"{prefix}series"] = series.sections
+            series.write_plot(folder / f"{prefix}series.png")
     if method.settings.section_spacing:
         # If the names give no order, the volumes say so.
         with suppress(NucsegError):
@@ -67,36 +72,61 @@ def write_section_results(
     save_settings(folder / f"settings{SETTINGS_SUFFIX}", settings, model=method.model, image=image)
 
 
-def write_layer_overlay(image: np.ndarray, labels: np.ndarray, path: Path) -> None:
-    write_overlay(image, _outlined(labels), path)
-
-
 def _write_section(
     folder: Path, report: SectionReport, method: SectionMethod, taken: set[str]
 ) -> Tile:
     """Its labels and overlay. What stands for it on the contact sheet is returned."""
     about, planes = report.layers[0], method.image.planes
-    if report.labels is None or report.preview is None:
+    if report.labels is None or report.subfield_labels is None or report.preview is None:
         return Tile(report.name, "failed", alert=True)
     name = _free_name(report.name, taken)
-    stems = ("labels", "overlay") if planes == 1 else (f"labels/{name}", f"overlays/{name}")
-    labels_path, overlay_path = folder / f"{stems[0]}{TIFF_SUFFIX}", folder / f"{stems[1]}.png"
-    for path in (labels_path, overlay_path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    labels, step = report.labels.decode(), report.preview_step
+
+    def path(single: str, many: str, suffix: str) -> Path:
+        chosen = folder / f"{single if planes == 1 else f'{many}/{name}'}{suffix}"
+        chosen.parent.mkdir(parents=True, exist_ok=True)
+        return chosen
+
+    labels, subfields, step = (
+        report.labels.decode(),
+        report.subfield_labels.decode(),
+        report.preview_step,
+    )
     spacing = Spacing(report.pixel_size, origin=method.image.origin)
-    write_labels(labels_path, [labels], labels.shape, labels.dtype, spacing)
-    outlined, scale = _outlined(labels[::step, ::step]), Scale.of(report.pixel_size).reduced(step)
-    write_overlay(report.preview, outlined, overlay_path, scale)
+    for kind, array in (("labels", labels), ("subfields", subfields)):
+        write_labels(path(kind, kind, TIFF_SUFFIX), [array], array.shape, array.dtype, spacing)
+    if subfields.any():
+        names, table = {one.label: one.name for one in SUBFIELDS}, _by_label(report)
+        for suffix in (IMAGEJ_SUFFIX, QUPATH_SUFFIX):
+            outlines = path("outlines", "outlines", suffix)
+            write_outlines(outlines, [subfields], stack=False, names=names, table=table)
+    outlined = outlines_by_colour(labels[::step, ::step], subfields[::step, ::step])
+    scale = Scale.of(report.pixel_size).reduced(step)
+    write_overlay(report.preview, outlined, path("overlay", "overlays", ".png"), scale)
     remark = str(about["status"])
     if remark in ("found", "not found"):
         remark += f", confidence {about['confidence']:.2f}"
+    if about["cut"]:
+        remark += f", {about['level_mm']:.2f} mm"
     picture = overlay(report.preview, outlined, scale, tile_width(planes))
     return Tile(report.name, remark, picture, alert=not labels.any())
 
 
-def _outlined(labels: np.ndarray) -> dict[Colour, np.ndarray]:
-    return {structure.colour: labels == structure.label for structure in LAYERS}
+def outlines_by_colour(labels: np.ndarray, subfields: np.ndarray) -> dict[Colour, np.ndarray]:
+    """Each subfield, and whatever of sp the atlas could not part."""
+    masks = {LAYERS[0].colour: (labels == LAYERS[0].label) & (subfields == 0)}
+    return masks | {one.colour: subfields == one.label for one in SUBFIELDS}
+
+
+def _by_label(report: SectionReport) -> pd.DataFrame:
+    """A row for each subfield, with both sides together, as an outline has them."""
+    rows = joined_parts(pd.DataFrame(report.subfields).assign(plane=0, side=""))
+    rows["label"] = rows["subfield"].map({one.name: one.label for one in SUBFIELDS})
+    return (
+        rows.dropna(subset="label")
+        .astype({"label": int})
+        .select_dtypes("number")
+        .drop(columns="plane")
+    )
 
 
 def _free_name(name: str, taken: set[str]) -> str:

@@ -14,10 +14,10 @@ from ..errors import NucsegError
 from ..files.pictures import Colour, write_figure
 from ..image.colour import COLOURS
 from ..measure.plots import plot_series
-from .measurements import CHANNEL_COLUMNS, Row, channels_in
+from .measurements import CHANNEL_COLUMNS, Row, channels_in, joined_parts
 from .numbering import Slot, slots_of
 from .settings import HippocampusSettings
-from .structures import LAYERS, Structure
+from .structures import LAYERS, SUBFIELDS, Structure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,14 +74,16 @@ class Series:
         self,
         axes: Sequence["Axes"],
         columns: Sequence[str] = (),
-        structures: Sequence[Structure] = LAYERS,
+        structures: Sequence[Structure] = LAYERS + SUBFIELDS,
     ) -> None:
         """Draw these of the `curves`, or else the first, along the brain: one on each of `axes`."""
         curves = {column: self.curves[column] for column in columns} or self.curves
         colours: dict[str, Colour] = {one.name: one.colour for one in structures}
         plot_series(axes, self.sections, curves, self.by, colours)
 
-    def write_plot(self, path: str | Path, structures: Sequence[Structure] = LAYERS) -> None:
+    def write_plot(
+        self, path: str | Path, structures: Sequence[Structure] = LAYERS + SUBFIELDS
+    ) -> None:
         """Save the area and each stain along the brain, as .png, .svg or .pdf."""
         if self.sections.empty:
             raise NucsegError(f"There is nothing to plot. {self.volumes['problem'].iloc[0]}")
@@ -145,7 +147,7 @@ def measure_series(
     if layers.duplicated(["given", *by]).any():
         raise NucsegError(f"The table has several rows for one section and {', '.join(by)}.")
     given = layers.drop_duplicates("given")
-    groups = {key: rows.set_index("given") for key, rows in layers.groupby(by, sort=False)}
+    groups = {key: rows.set_index("given") for key, rows in layers.groupby(by, sort=len(by) > 1)}
     if not groups:
         raise NucsegError("The table of layers has no section that was measured.")
     try:
@@ -163,6 +165,17 @@ def measure_series(
     table = pd.DataFrame(volumes).astype({"sections": "Int64"})
     table.insert(len(by) + 2, "section_spacing_um", float(section_spacing))
     return Series(table, pd.concat(courses, ignore_index=True), tuple(by))
+
+
+def measure_subfield_series(
+    subfields: pd.DataFrame, section_spacing: float, number_step: int | None
+) -> Series | None:
+    """Of each subfield on each side, dorsal and ventral together. None if no section has one."""
+    if "subfield" not in subfields or subfields["subfield"].isna().all():
+        return None
+    by = ["subfield", "side"]
+    rows = joined_parts(subfields.fillna({"side": ""}))
+    return measure_series(rows, section_spacing, number_step=number_step, by=by)
 
 
 def _course(

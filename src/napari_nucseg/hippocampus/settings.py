@@ -2,15 +2,18 @@
 
 import dataclasses
 
+from ..errors import NucsegError
 from ..parameters import Parameters, parameter
 
 OF_SERIES = ("section_spacing", "number_step")
 """The settings that say how sections were cut and named."""
+OF_TABLES = (*OF_SERIES, "image_left")
+"""Those that decide no label."""
 
 
 @dataclasses.dataclass(frozen=True)
 class HippocampusSettings(Parameters):
-    """How to find the hippocampus. The defaults suit any sagittal section of mouse brain.
+    """How to find the hippocampus. The defaults suit any usual section of mouse brain.
 
     Parameters
     ----------
@@ -18,14 +21,19 @@ class HippocampusSettings(Parameters):
         The more accurate one, or Mesejo et al. 2012 as published.
     pixel_size : float, optional
         In µm. Without it, measurements are in pixels.
+    plane : {"auto", "sagittal", "coronal", "horizontal"}
+        In which the sections were cut. The paper's method is for sagittal ones.
     cells : {"auto", "dark", "bright"}
         Dark for ISH and Nissl, bright for fluorescence.
     seed : int
-        Of the differential evolution.
+        Of the paper's differential evolution.
     min_confidence : float
         From 0 to 1. Below it, the hippocampus is not found.
     expand : bool
         Follow each layer beyond the fitted model.
+    image_left : {"unknown", "left", "right"}
+        Which hemisphere is on the image's left, or which one a sagittal section is of. If it is
+        unknown, the sides in tables are the image's.
     section_spacing : float, optional
         In µm, from one section of a series to the next. With it, a series gets volumes.
     number_step : int, optional
@@ -51,6 +59,12 @@ class HippocampusSettings(Parameters):
         unit="µm",
         limits=(0.05, 500),
     )
+    plane: str = parameter(
+        "auto",
+        "Plane",
+        "In which the sections were cut; auto tells which from each image.",
+        choices=("auto", "sagittal", "coronal", "horizontal"),
+    )
     cells: str = parameter(
         "auto",
         "Cells",
@@ -60,7 +74,7 @@ class HippocampusSettings(Parameters):
     seed: int = parameter(
         0,
         "Seed",
-        "Starts differential evolution: one seed always gives one result.",
+        "Starts the paper's differential evolution: one seed always gives one result.",
         limits=(0, 2**31 - 1),
         advanced=True,
     )
@@ -74,8 +88,15 @@ class HippocampusSettings(Parameters):
     expand: bool = parameter(
         True,
         "Expand",
-        "Follow each layer beyond the fitted model, where the random forest accepts it.",
+        "Follow each layer beyond the fitted points.",
         advanced=True,
+    )
+    image_left: str = parameter(
+        "unknown",
+        "Hemisphere at left",
+        "Which hemisphere is on the image's left, or which one a sagittal section is of. If it is "
+        "unknown, the sides in tables are the image's.",
+        choices=("unknown", "left", "right"),
     )
     section_spacing: float | None = parameter(
         None,
@@ -93,7 +114,12 @@ class HippocampusSettings(Parameters):
         advanced=True,
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.method == "paper" and self.plane not in ("auto", "sagittal"):
+            raise NucsegError("The paper's method is for sagittal sections. Use the adaptive one.")
+
     @property
     def for_labels(self) -> "HippocampusSettings":
         """Without those that decide no label."""
-        return self.replace(**dict.fromkeys(OF_SERIES))
+        return self.replace(**{name: getattr(HippocampusSettings, name) for name in OF_TABLES})

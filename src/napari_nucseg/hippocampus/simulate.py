@@ -1,15 +1,19 @@
-"""Stage 6: the paper's synthetic images, whose hippocampus is known exactly."""
+"""Sections whose hippocampus is known exactly: the paper's (its stage 6), and coronal ones."""
 
 import cv2
 import numpy as np
 
 from ..errors import NucsegError
-from .steps.atlas import atlas_slice
+from .steps.cuts import level_of, upright_cuts
 from .steps.lines import Line, draw_bands, points_of
+from .steps.paper.atlas import atlas_slice
+from .structures import SUBFIELDS
 
 PAPER_PIXEL_SIZE = 1.05
 """µm."""
 _FIELD = np.array([2000, 2500]) * PAPER_PIXEL_SIZE
+_SLIDE = (8000, 11_400)
+"""µm: the atlas in a coronal plane."""
 _GLASS = (226, 218, 230)
 
 
@@ -84,3 +88,54 @@ def _random_layers(random: np.random.Generator) -> list[Line]:
         placed += 45 * np.sin(placed @ waves + phases)
         bent.append(Line(line.layer, placed, 30 + 0.45 * line.widths).smoothed(1))
     return bent
+
+
+def coronal_section(
+    level: float = -2.0, *, seed: int = 0, pixel_size: float = 8.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """A whole coronal section with bright nuclei, as in DAPI, drawn from the atlas's shapes.
+
+    Parameters
+    ----------
+    level : float
+        In mm from bregma, from -3.6 to -1.0.
+    seed : int
+        One seed always gives one image.
+    pixel_size : float
+        µm. The field is 11.4 mm wide.
+
+    Returns
+    -------
+    image : (Y, X) uint8 array
+    subfields : (Y, X) uint8 array
+        1 CA1, 2 CA2, 3 CA3, 4 dentate gyrus.
+
+    Examples
+    --------
+    >>> image, subfields = coronal_section(pixel_size=20)
+    >>> image.shape, int(subfields.max())
+    ((400, 570), 4)
+    """
+    if not (2 <= pixel_size <= 25 and -3.6 <= level <= -1):
+        raise NucsegError("pixel_size must be from 2 to 25 µm, and level from -3.6 to -1.0 mm.")
+    cut = min(upright_cuts("coronal"), key=lambda one: abs(level_of("coronal", one.number) - level))
+    random, shape = np.random.default_rng(seed), tuple(round(n / pixel_size) for n in _SLIDE)
+
+    def blurred(mask: np.ndarray, reach: float) -> np.ndarray:
+        return cv2.GaussianBlur(mask.astype(np.float32), (0, 0), reach / pixel_size)
+
+    drawn = np.zeros((len(SUBFIELDS), *shape), np.uint8)
+    for side in (1, -1):
+        places = np.rint(cut.points_on(side)[:, ::-1] / pixel_size).astype(int).tolist()
+        for place, subfield in zip(places, cut.subfields, strict=True):
+            cv2.circle(drawn[subfield - 1], place, round(36 / pixel_size), (1,), cv2.FILLED)
+    shares = np.array([blurred(mask, 20) for mask in drawn])
+    subfields = (shares.sum(axis=0) > 0.5) * (1 + shares.argmax(axis=0).astype(np.uint8))
+    corners = np.rint(cut.outline[:, ::-1] / pixel_size).astype(np.int32)
+    tissue = cv2.fillPoly(np.zeros(shape, np.uint8), [corners], (1,))
+    # The strata beside the layers have few cells.
+    strata = np.clip(14 * blurred(subfields > 0, 150), 0, 1)
+    density = np.choose(subfields, [0.2 * tissue * (1 - 0.8 * strata), 0.65, 0.55, 0.55, 0.95])
+    nuclei = blurred(random.poisson(density * pixel_size**2 / 25) * 25 / pixel_size**2, 5)
+    light = 8 + 14 * tissue + 190 * nuclei + random.normal(0, 2, shape)
+    return light.clip(0, 255).astype(np.uint8), subfields

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..files.pictures import BLUE, RED, Colour
+from .steps.cuts import CA1, CA2, CA3, DG
 from .steps.lines import LAYER_NAMES, SG, SP
 
 
@@ -33,4 +34,10 @@ class Structure:
 
 
 LAYERS = (Structure(SP, LAYER_NAMES[SP], RED), Structure(SG, LAYER_NAMES[SG], BLUE))
+SUBFIELDS = (
+    Structure(CA1, "CA1", (230, 159, 0)),
+    Structure(CA2, "CA2", (0, 190, 130)),
+    Structure(CA3, "CA3", (220, 90, 170)),
+    Structure(DG, "DG", BLUE),
+)
 LAYER_COLOURS = {structure.label: structure.colour for structure in LAYERS}

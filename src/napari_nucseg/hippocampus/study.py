@@ -11,10 +11,10 @@ import PIL.Image
 from ..files.pictures import jpeg
 from ..image.image import Source
 from ..jobs import Studied
+from .measurements import SUMMED, areas_of, joined_parts
+from .tables import read_rows
 
 PICTURE_PIXELS = 700
-SUMMED = "^(area|length)_(um2?|px)$"
-"""What adds up over the parts of a subfield. All else is averaged over them, by area."""
 FAILED = ("not found", "failed")
 
 
@@ -36,27 +36,21 @@ class SectionsStudied(Studied):
 
     def rows(self, folder: Path, table: str) -> pd.DataFrame:
         """A row for each layer of each section."""
-        layers = _read(io.StringIO(table))
+        layers = read_rows(io.StringIO(table))
         return layers.assign(flag=layers["status"].where(layers["status"].isin(FAILED), ""))
 
     def rows_by(self, axis: str, folder: Path, rows: pd.DataFrame) -> pd.DataFrame:
         """A row for each subfield on each side of each section, and for each that has none."""
-        path = folder / "parts.csv"
-        parts = _read(path) if axis in ("", "subfield") and path.is_file() else pd.DataFrame()
+        path = folder / "subfields.csv"
+        parts = read_rows(path) if axis in ("", "subfield") and path.is_file() else pd.DataFrame()
         if "subfield" not in parts:  # Release 0.1.0 knew only the layers.
             return rows
-        keys = [parts[key] for key in ("plane", "section", "side", "subfield")]
-        numbers = parts.select_dtypes("number").drop(columns=["plane", "side"], errors="ignore")
-        area = _areas(parts)
-        weighted = numbers.mul(area, axis=0).groupby(keys, dropna=False).sum(min_count=1)
-        means = weighted / numbers.notna().mul(area, axis=0).groupby(keys, dropna=False).sum()
-        sums = numbers.filter(regex=SUMMED).groupby(keys, dropna=False).sum(min_count=1)
-        missing = rows.loc[~rows["plane"].isin(parts["plane"]), ["plane", "section", "flag"]]
-        found = means.assign(**sums).reset_index().assign(flag="")
-        return pd.concat([found, missing.drop_duplicates("plane")], ignore_index=True)
+        joined = joined_parts(parts)
+        flag = joined["status"].where(joined["subfield"].isna(), "")
+        return joined.drop(columns=["status", "stain_measure"]).assign(flag=flag)
 
     def weights(self, rows: pd.DataFrame, measure: str) -> pd.Series | float:
-        return 1.0 if measure in rows.filter(regex=SUMMED) else _areas(rows)
+        return 1.0 if measure in rows.filter(regex=SUMMED) else areas_of(rows)
 
     def surface(self, rows: pd.DataFrame) -> None:
         """Sections have none."""
@@ -71,12 +65,3 @@ class SectionsStudied(Studied):
 
 
 STUDIED = SectionsStudied()
-
-
-def _read(file: Path | io.StringIO) -> pd.DataFrame:
-    """With names as text, so that a section called 007 or NA stays so."""
-    return pd.read_csv(file, dtype={"section": str}, keep_default_na=False, na_values=[""])
-
-
-def _areas(rows: pd.DataFrame) -> pd.Series:
-    return rows.filter(regex="^area_(um2|px)$").sum(axis=1)

@@ -1,7 +1,9 @@
 """The tables of some sections, alike in Python, the widget and the batch."""
 
 import dataclasses
+import io
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -17,9 +19,8 @@ from .measuring import SectionReport, report_labels, report_sections
 from .method import SectionMethod, unpadded
 from .model import HippocampusModel
 from .scores import checked_labels
-from .series import Series, measure_series
+from .series import Series, measure_series, measure_subfield_series
 from .settings import HippocampusSettings
-from .steps.section import Section
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,26 +31,28 @@ class SectionTables:
     ----------
     layers : DataFrame
         A row for each layer of each section.
-    parts : DataFrame
-        A row for each connected part of a layer.
+    subfields : DataFrame
+        A row for each subfield, on each side and in the dorsal and the ventral part.
     profile : DataFrame
         The stain at each step along the layers.
-    series : Series or None
-        Volumes and the course along the brain, if the spacing is known.
+    series, subfield_series : Series or None
+        If the spacing is known, the volumes and the course along the brain: of each layer, and of
+        each subfield on each side.
 
     Examples
     --------
     >>> from napari_nucseg import Image
     >>> labels = np.zeros((40, 80), np.uint8)
     >>> labels[5:10, 10:70] = labels[30:35, 10:50] = 1
-    >>> measure_sections(Image(labels), [labels]).parts["area_px"].tolist()
-    [300.0, 200.0]
+    >>> measure_sections(Image(labels), [labels]).layers["area_px"].tolist()
+    [500.0, 0.0]
     """
 
     layers: pd.DataFrame
-    parts: pd.DataFrame
+    subfields: pd.DataFrame
     profile: pd.DataFrame
     series: Series | None
+    subfield_series: Series | None
 
     @classmethod
     def of(cls, reports: Iterable[SectionReport], settings: HippocampusSettings) -> Self:
@@ -57,17 +60,17 @@ class SectionTables:
         # A batch's summary makes its volumes from this table alone.
         cut = {"section_spacing_um": settings.section_spacing, "number_step": settings.number_step}
         cut = {name: value for name, value in cut.items() if value is not None}
-        layers, parts, profile = list[Row](), list[Row](), list[Row]()
+        layers, subfields, profile = list[Row](), list[Row](), list[Row]()
         for z, report in enumerate(reports):
             layers += [{**row, "plane": z, **cut} for row in report.layers]
-            parts += [row | {"plane": z} for row in report.parts]
+            subfields += [row | {"plane": z} for row in report.subfields]
             profile += report.profile
-        table, series = _table(layers), None
-        if settings.section_spacing and "layer" in table:
-            series = measure_series(
-                table, settings.section_spacing, number_step=settings.number_step
-            )
-        return cls(table, _table(parts), _table(profile), series)
+        table, parts = _table(layers), _table(subfields)
+        series = of_subfields = None
+        if (spacing := settings.section_spacing) and "layer" in table:
+            series = measure_series(table, spacing, number_step=settings.number_step)
+            of_subfields = measure_subfield_series(parts, spacing, settings.number_step)
+        return cls(table, parts, _table(profile), series, of_subfields)
 
 
 def measure_sections(
@@ -96,7 +99,7 @@ def measure_sections(
     Returns
     -------
     tables : SectionTables
-        The data frames `layers`, `parts` and `profile`, and with a spacing the `series`.
+        The data frames `layers`, `subfields` and `profile`, and with a spacing the `series`.
 
     Examples
     --------
@@ -134,9 +137,13 @@ def _report_given(
         if labels.shape == sections.shape[-2:]:
             labels = unpadded(labels, image)
         labels = checked_labels(labels, image.shape[:2])
-        dark_cells = Section.from_image(image, method.settings.cells).dark_cells
         about: Row = {"status": "given" if labels.any() else "not found"}
-        yield report_labels(method, z, image, labels, dark_cells, about)
+        yield report_labels(method, z, image, labels, method.outcome(z, pixels=image), about)
+
+
+def read_rows(file: Path | io.StringIO) -> pd.DataFrame:
+    """A table that was written, with names as text, so that a section called 007 or NA stays so."""
+    return pd.read_csv(file, dtype={"section": str}, keep_default_na=False, na_values=[""])
 
 
 def _table(rows: list[Row]) -> pd.DataFrame:

@@ -1,28 +1,25 @@
-"""Grow the random forest from labelled sections."""
+"""Retrain from labelled sections."""
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import NucsegError
 from ..models.training import Training
-from ..progress import Progress
-from .model import HippocampusModel, shipped_model
-from .scores import UNCERTAIN, checked_labels
+from ..progress import Progress, unwatched
+from .forest_training import grow_forest
+from .labelled import LabelledSection
+from .model import HippocampusModel, shipped_model, shipped_networks
+from .scores import UNCERTAIN
 from .settings import HippocampusSettings
-from .steps.forest import Forest
-from .steps.lines import centre_lines, points_of
-from .steps.localization import localize
-from .steps.section import WORKING_PIXEL, Region, Section
-from .steps.texture import grey_levels, texture_features
+from .steps.adaptive.correction import Correction, Examples
+from .steps.adaptive.outline import likelihood_near
 
-POINTS = 100
-"""Inside the layers, and as many outside, from each section."""
-_USUAL_THICKNESS = 75
-"""µm."""
-_FOLDS = 3
+_SHARES = (1.0, 0.5)
+"""Of a correction. What does not help in full may help in part."""
+_FOLDS = 4
 
 
 def train_hippocampus(
@@ -33,7 +30,7 @@ def train_hippocampus(
     *,
     progress: Progress | None = None,
 ) -> Training[HippocampusModel]:
-    """Grow a new forest from `model`'s own samples and from labelled sections.
+    """Learn how some sections are outlined or, for the paper's method, grow its forest on them.
 
     Parameters
     ----------
@@ -41,7 +38,7 @@ def train_hippocampus(
     labels : iterable of (Y, X) arrays
         1 for sp, 2 for sg, and 255 for pixels to leave out.
     settings : HippocampusSettings, optional
-        Its `pixel_size` in µm, `cells` and `seed` are used.
+        Its `method` says what is learned.
     model : HippocampusModel, optional
         By default the shipped one.
     progress : callable, optional
@@ -50,8 +47,8 @@ def train_hippocampus(
     Returns
     -------
     training : Training
-        The new `model`, and the forest's accuracy `before` and `after`, from 0 to 1, on points that
-        were `held_out`.
+        The new `model`, and the scores `before` and `after`, from 0 to 1, on labels that were
+        `held_out`: Dice, or the forest's accuracy. If Dice does not rise, the model is `unchanged`.
 
     Examples
     --------
@@ -61,79 +58,48 @@ def train_hippocampus(
     True
     """
     settings, model = settings or HippocampusSettings(), model or shipped_model()
-    random = np.random.default_rng(settings.seed)
+    if model.networks is None:
+        model = dataclasses.replace(model, networks=shipped_networks())
     images = list(images)
-    samples: list[tuple[np.ndarray, np.ndarray]] = []
-    for image, known in zip(images, labels, strict=True):
-        if progress:
-            progress(len(samples), len(images) + 2)
-        samples.append(sample_section(image, known, settings, random, count=3 * POINTS))
-    if not samples:
+    if not images:
         raise NucsegError("Training needs at least one section with labelled layers.")
-    features, inside = (np.concatenate(column) for column in zip(*samples, strict=True))
 
-    if len(samples) > 1:
-        sections = np.repeat(np.arange(len(samples)), [len(one) for one, _ in samples])
-        tested = sections % _FOLDS == 1
-        held_out = f"{len(np.unique(sections[tested]))} of {len(samples)} sections"
-    else:
-        # The points of each class are in order from top to bottom, so few windows overlap.
-        tested = np.arange(len(inside)) % (3 * POINTS) >= 2 * POINTS
-        held_out = "the lowest third of the section's points"
+    def sections() -> Iterator[LabelledSection]:
+        for done, (image, known) in enumerate(zip(images, labels, strict=True)):
+            (progress or unwatched)(done, len(images) + 1)
+            yield LabelledSection.of(image, known, settings, model)
 
-    def grown(rows: np.ndarray, step: int) -> HippocampusModel:
-        if progress:
-            progress(len(images) + step, len(images) + 2)
-        pooled = np.r_[model.features, features[rows]], np.r_[model.inside, inside[rows]]
-        return HippocampusModel(Forest.train(*pooled, settings.seed), *pooled, model.network)
+    if settings.method == "paper":
+        return grow_forest(sections(), model, settings.seed)
+    return _learn_outlines([_examples(section, model) for section in sections()], model)
 
-    before, after = (
-        float(np.mean((one.forest.probability(features[tested]) > 0.5) == inside[tested]))
-        for one in (model, grown(~tested, 0))
+
+def _examples(labelled: LabelledSection, model: HippocampusModel) -> Examples:
+    networks = model.networks or shipped_networks()
+    grid, grey, likelihood = likelihood_near(labelled.section, labelled.place, networks)
+    layers, uncertain = labelled.on(grid)
+    return Examples.of(grey, likelihood, np.where(uncertain, UNCERTAIN, layers))
+
+
+def _learn_outlines(
+    sections: Sequence[Examples], model: HippocampusModel
+) -> Training[HippocampusModel]:
+    parts = sections[0].halves() if len(sections) == 1 else sections
+    folds = [parts[i::_FOLDS] for i in range(min(_FOLDS, len(parts)))]
+    trials = [
+        (Correction.train([part for part in parts if part not in fold]), part)
+        for fold in folds
+        for part in fold
+    ]
+    before = np.mean([part.dice(model.correction) for part in parts])
+    after, share = max(
+        (np.mean([part.dice(learned.scaled(share)) for learned, part in trials]), share)
+        for share in _SHARES
     )
-    return Training(grown(np.ones_like(tested), 1), before, after, held_out)
-
-
-def sample_section(
-    image: ArrayLike,
-    labels: np.ndarray,
-    settings: HippocampusSettings,
-    random: np.random.Generator,
-    count: int = POINTS,
-    near_share: float = 0.5,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Texture features at `count` points in the layers and `count` outside, and which is which.
-
-    `near_share` of those outside lie within 130 µm of a layer, where expansion has to decide.
-    """
-    section = Section.from_image(image, settings.cells)
-    labels = checked_labels(labels, section.shape)
-    layers = np.where(labels == UNCERTAIN, 0, labels)
-    lines = centre_lines(layers, min_area=10)
-    if not lines:
-        raise NucsegError("A section for training has no labelled layer: paint sp as 1, sg as 2.")
-    # The windows must cover as much tissue here as they will when the forest is used.
-    place = localize(section, settings)
-    if place and place.confidence >= settings.min_confidence:
-        pixel_size, mirrored = place.pixel_size, place.mirrored
-    else:
-        thickness = float(np.median(np.concatenate([line.widths for line in lines])))
-        pixel_size, mirrored = settings.pixel_size or _USUAL_THICKNESS / thickness, False
-    region = Region.around(points_of(lines), 1000 / pixel_size, section.shape)
-    grid = section.grid(region, pixel_size / WORKING_PIXEL, mirrored)
-
-    inside = grid.take_labels(layers) > 0
-    unlabelled = grid.take_labels(labels > 0) == 0
-    distance = cv2.distanceTransform((~inside).view(np.uint8), cv2.DIST_L2, 3) * WORKING_PIXEL
-    # Labels are good to a few pixels, so the very edge counts as neither.
-    outside = unlabelled & (distance > 15)
-    near = round(count * near_share)
-    groups = ([(inside, count)], [(outside & (distance < 130), near), (outside, count - near)])
-    if not all(mask.any() for group in groups for mask, _ in group):
-        raise NucsegError("A section for training must show tissue both in and beside its layers.")
-    points = []
-    for group in groups:
-        picks = [random.choice(np.flatnonzero(mask), size) for mask, size in group]
-        points.append(np.c_[np.unravel_index(np.sort(np.concatenate(picks)), grid.shape)])
-    features = texture_features(grey_levels(section.sample(grid)), np.concatenate(points))
-    return features, np.arange(2 * count) < count
+    held_out = "each section in turn" if len(sections) > 1 else "each half of the section in turn"
+    if after <= before + 0.001:
+        nothing = "The outlines already follow yours as well as they can, so nothing was changed."
+        return Training(model, float(before), float(before), held_out, nothing, unchanged=True)
+    trained = dataclasses.replace(model, correction=Correction.train(sections).scaled(share))
+    learned = "Outlines now follow yours more closely."
+    return Training(trained, float(before), float(after), held_out, learned)

@@ -44,17 +44,18 @@ def session(network: bytes, *, keep_memory: bool = True) -> "InferenceSession":
 
 
 def check_network(
-    network: bytes, inputs: dict[str, tuple[int, ...]], output: tuple[int, ...]
+    network: bytes, inputs: dict[str, tuple[int, ...]], *outputs: tuple[int, ...]
 ) -> None:
-    """Refuse a network unless it turns float32 inputs of these names and shapes into `output`."""
+    """Refuse a network unless it turns float32 inputs of these names and shapes into `outputs`."""
     blanks = {name: np.zeros(shape, np.float32) for name, shape in inputs.items()}
     try:
-        (result,) = session(network).run(None, blanks)
+        results = session(network).run(None, blanks)
     except NucsegError:
         raise
     except Exception as error:  # onnxruntime's errors share no other base
         raise NucsegError("The model's network is damaged.") from error
-    if not isinstance(result, np.ndarray) or (result.shape, result.dtype) != (output, np.float32):
+    shapes = [isinstance(r, np.ndarray) and r.dtype == np.float32 and r.shape for r in results]
+    if shapes != list(outputs):
         raise NucsegError("The model's network was made for another job.")
 
 

@@ -1,3 +1,4 @@
+import re
 import threading
 
 import imageio.v3 as iio
@@ -11,7 +12,8 @@ from napari_nucseg.files.analysis import read_analysis
 from napari_nucseg.files.settings import load_settings
 from napari_nucseg.hippocampus import HippocampusSettings, layer_scores, synthetic_section
 from napari_nucseg.hippocampus import method as section_method
-from napari_nucseg.hippocampus.steps import forest
+from napari_nucseg.hippocampus.measuring import report_section
+from napari_nucseg.hippocampus.steps.paper import forest
 from napari_nucseg.viewer import add_hippocampus
 from napari_nucseg.viewer.hippocampus.guide_layers import guide_layers
 
@@ -47,7 +49,12 @@ def labels_of(widget):
 
 
 def test_one_button_finds_shows_measures_and_evaluates(found, user, viewer, section):
-    assert [x.name for x in viewer.layers][1:] == ["section hippocampus", "region", "fitted points"]
+    assert [x.name for x in viewer.layers][1:] == [
+        "section hippocampus",
+        "subfields",
+        "region",
+        "fitted points",
+    ]
     user.until(lambda: len(found.measuring.layers.table) and user.sees(found.link.layer).any())
     assert "Found" in found.status.value and "4.2 µm" in found.status.value
     assert found.atlas.isVisible() and len(viewer.layers["region"].data) == 1
@@ -138,12 +145,12 @@ def test_a_drawn_region_and_a_chosen_slice_are_followed(viewer, user, section):
         settle(user, widget)
         assert set(np.nonzero(labels_of(widget))[1] // width) == {half}
         assert len(viewer.layers["region"].data) == 1
-    widget.slice.value = 150
+    widget.slice.value = ("sagittal", 150)
     settle(user, widget)
-    assert "Atlas slice 150" in widget.status.value
+    assert "Sagittal, 1.95 mm from the midline" in widget.status.value
     user.will_answer(True)
     user.push(widget.reset_button)
-    assert not widget.link.analysis.method.guides and widget.slice.value == 0
+    assert not widget.link.analysis.method.guides and widget.slice.value == (None, None)
 
 
 def test_a_folder_of_any_sizes_is_scrubbed_corrected_and_exported(viewer, user, section, tmp_path):
@@ -250,7 +257,7 @@ def test_a_fluorescent_series_gives_every_channel_and_volumes(viewer, user, tmp_
     user.until(lambda: len(widget.measuring.channels.table))
     sp = widget.measuring.channels.table.query("layer == 'sp'").set_index("channel")
     assert sp["stain"].to_dict() == {"GFP": 300, "DAPI": 0}
-    assert widget.measuring.parts.table.set_index("").loc["area (µm²)", "sp 1"] == 50_000
+    assert widget.measuring.subfields.table["area (µm²)"].item() == 50_000
 
     series = widget.series
     series.fold.expand(animate=False)
@@ -267,3 +274,43 @@ def test_a_fluorescent_series_gives_every_channel_and_volumes(viewer, user, tmp_
     layer.data[0, :5, :5] = 1
     user.until(lambda: "have changed" in series.volumes.value)
     assert not series.plot.visible
+
+
+def test_a_coronal_series_has_subfields_whose_borders_are_dragged_and_saved(viewer, user, tmp_path):
+    viewer.open_sample("napari-nucseg", "coronal")
+    user.go_to(2)
+    widget = user.dock("Hippocampus")
+    user.push(widget.find_button)
+    settle(user, widget)
+    assert re.search(r"Coronal, −2\.[12]\d mm from bregma", widget.status.value)
+
+    def areas():
+        table = widget.measuring.subfields.table
+        return table.set_index("")["area (µm²)"] if len(table) else None
+
+    user.until(lambda: areas() is not None and widget.borders_button.enabled)
+    before, labels = areas(), labels_of(widget)
+    assert set(np.unique(viewer.layers["subfields"].data[2])) == {0, 1, 2, 3, 4}
+    user.push(widget.borders_button)
+    borders = viewer.layers["subfield borders"]
+    left = borders.data[borders.data[:, 2] < labels.shape[1] / 2, 1:]
+    start = left[left[:, 0].argmin()]  # Between CA1 and CA2.
+    viewer.camera.center, viewer.camera.zoom = start * 8, 0.2
+    user.drag(borders, *(start + np.array([(0, 0), (-1, 2), (-10, 15), (-20, 40)])))
+    user.until(lambda: areas() is not None and not areas().equals(before))
+    moved = (areas() - before)[lambda change: change != 0]
+    assert moved.index.tolist() == ["CA1 left dorsal", "CA2 left dorsal"]
+    assert moved.sum() == pytest.approx(0) and moved["CA2 left dorsal"] > 10_000
+    assert np.array_equal(labels_of(widget), labels)
+
+    after = areas()
+    widget.flipped.value = True
+    user.until(
+        lambda: areas() is not None and areas()["CA2 right dorsal"] == after["CA2 left dorsal"]
+    )
+    viewer.layers.selection.active = widget.link.layer
+    user.will_choose(tmp_path / "work.nucseg")
+    user.dock("Correct and save").save()
+    opened = read_analysis(tmp_path / "work.nucseg")
+    rows = pd.DataFrame(report_section(opened.store, 2).subfields)
+    assert rows["area_um2"].tolist() == areas().tolist() and set(rows["status"]) == {"guided"}

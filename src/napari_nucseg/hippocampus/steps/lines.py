@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 SP, SG = 1, 2
 LAYER_NAMES = {SP: "sp", SG: "sg"}
@@ -42,6 +43,13 @@ class Line:
         y, x = self.points.T
         return (y > -0.5) & (y < shape[0] - 0.5) & (x > -0.5) & (x < shape[1] - 0.5)
 
+    def stretches(self, chosen: np.ndarray) -> list["Line"]:
+        """Each run of `chosen` points."""
+        (rows,) = np.nonzero(chosen)
+        return [
+            self[run] for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(run)
+        ]
+
     def resampled(self, count: int) -> "Line":
         """The same line through `count` evenly spaced points."""
         distances = self.distances
@@ -66,7 +74,17 @@ class Line:
     def transformed(self, matrix: np.ndarray) -> "Line":
         """Mapped by an affine `matrix` that acts on (y, x, 1)."""
         zoom = np.sqrt(abs(np.linalg.det(matrix[:2, :2])))
-        return Line(self.layer, self.points @ matrix[:2, :2].T + matrix[:2, 2], self.widths * zoom)
+        return Line(self.layer, mapped(self.points, matrix), self.widths * zoom)
+
+
+def mapped(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """(N, 2) points, mapped by an affine `matrix` that acts on (y, x, 1)."""
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+def values_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`image` at (N, 2) points, interpolated, and 0 beyond its frame."""
+    return ndimage.map_coordinates(image, points.T, order=1, mode="grid-constant")
 
 
 def draw_bands(lines: Iterable[Line], shape: tuple[int, ...]) -> np.ndarray:
@@ -88,6 +106,12 @@ def draw_paths(lines: Iterable[Line], shape: tuple[int, ...], width: int) -> np.
         path = np.rint(line.points[:, ::-1]).astype(np.int32)
         cv2.polylines(labels, [path], False, (line.layer,), width)
     return labels
+
+
+def pixels_of(labels: np.ndarray, label: int) -> np.ndarray:
+    """The (y, x) of those with this label, row by row."""
+    found = cv2.findNonZero((labels == label).view(np.uint8))
+    return np.empty((0, 2), np.int32) if found is None else found.reshape(-1, 2)[:, ::-1]
 
 
 def points_of(lines: Iterable[Line]) -> np.ndarray:
@@ -113,6 +137,18 @@ def centre_line(mask: np.ndarray, layer: int) -> Line:
     widths = 2 * depth[*path.T].astype(float) - 0.5
     line = Line(layer, np.add(path, (top - 1.0, left - 1.0)), widths)
     return line.spaced(1).smoothed(max(2.0, float(np.median(widths)) / 3)).spaced(1)
+
+
+def covering_lines(labels: np.ndarray, shortest: float) -> list[Line]:
+    """Centre lines, and more for what those leave out: a branch, or the other half of a ring."""
+    lines, rest = list[Line](), labels
+    for _ in range(3):
+        lines += (more := [one for one in centre_lines(rest, shortest) if one.length >= shortest])
+        wider = [Line(line.layer, line.points, 1.5 * line.widths + 2) for line in more]
+        for layer in LAYER_NAMES:
+            covered = draw_bands((line for line in wider if line.layer == layer), labels.shape)
+            rest = np.where(covered == rest, 0, rest)
+    return lines
 
 
 def centre_lines(labels: np.ndarray, min_area: float) -> list[Line]:

@@ -45,6 +45,11 @@ class Region(NamedTuple):
         last = np.clip(np.ceil(points.max(axis=0) + margin + 1), first + 1, shape[:2])
         return cls(*map(int, (*first, *last)))
 
+    def within(self, other: "Region") -> "Region":
+        """The part that lies in `other`, or the nearest pixel of that."""
+        first = np.clip(self[:2], other[:2], np.subtract(other[2:], 1))
+        return Region(*map(int, (*first, *np.clip(self[2:], first + 1, other[2:]))))
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.bottom - self.top, self.right - self.left
@@ -84,15 +89,15 @@ class Grid:
     def take_labels(self, labels: np.ndarray) -> np.ndarray:
         """The image's labels on this grid."""
         part = labels[self.region.slices].astype(np.uint8)
-        return self._oriented(resize_labels(part, self.shape))
+        return self.oriented(resize_labels(part, self.shape))
 
     def place_labels(self, labels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         """Labels on this grid, as labels of a whole image of `shape`."""
         whole = np.zeros(shape, np.uint8)
-        whole[self.region.slices] = resize_labels(self._oriented(labels), self.region.shape)
+        whole[self.region.slices] = resize_labels(self.oriented(labels), self.region.shape)
         return whole
 
-    def _oriented(self, array: np.ndarray) -> np.ndarray:
+    def oriented(self, array: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(array[:, ::-1]) if self.mirrored else array
 
 
@@ -164,11 +169,13 @@ class Section:
     def grid(self, region: Region, zoom: float, mirrored: bool = False) -> Grid:
         return Grid.over(self.snapped(region), zoom, mirrored)
 
-    def sample(self, grid: Grid) -> np.ndarray:
+    def sample(self, grid: Grid, dark_cells: bool | None = None) -> np.ndarray:
+        """`grey` on a grid. `dark_cells` overrules what the image's cells were taken to be."""
         step = self.reduction
         top, left, bottom, right = grid.region
         part = self.grey[top // step : -(-bottom // step), left // step : -(-right // step)]
-        return grid._oriented(resize(part, grid.shape))
+        part = grid.oriented(resize(part, grid.shape))
+        return part if dark_cells in (None, self.dark_cells) else 1 - part
 
 
 def checked_image(given: ArrayLike) -> np.ndarray:

@@ -12,12 +12,13 @@ from qtpy.QtCore import QObject, Qt, QTimer
 from ...hippocampus.guide import Guide
 from ...hippocampus.method import Outcome, SectionMethod, outcome_of
 from ...hippocampus.steps.lines import Line, points_of
-from ...hippocampus.steps.localization import Localization
+from ...hippocampus.steps.place import Localization
 from ...hippocampus.steps.section import Region
 from ...hippocampus.structures import LAYER_COLOURS
 from ..images import geometry
 from ..live.analysis_layer import AnalysisLayer
 from ..live.live_layer import GEOMETRY
+from .subfield_layers import subfield_layers
 
 SPACING = 130
 """µm between points: few enough to drag, and enough to follow a bend."""
@@ -66,6 +67,9 @@ class GuideLayers(QObject):
         # Not at once: napari may be working through a list of layers to remove that has these.
         link.removed.connect(self._remove, Qt.ConnectionType.QueuedConnection)
         self.show(labels)
+        # They would hide the labels, and so wait until they are asked for.
+        self.region.visible = self.points.visible = link.analysis.method.guide(link.z) != Guide()
+        subfield_layers(link)
         self._follow()
 
     def show(self, selected: Points | Shapes, mode: str | None = None) -> None:
@@ -137,7 +141,7 @@ class GuideLayers(QObject):
         if shapes:
             region = Region.around(shapes[-1][:, -2:].round(3), -0.5, self.link.store.shape[-2:])
         if region != self._shown[2]:
-            self._guide(z, Guide(guide.slice_number, region, stage=guide.stage))
+            self._guide(z, guide.refitted(region=region))
 
     def _guide(self, z: int, guide: Guide) -> None:
         """Once napari has finished with the mouse event, since the layers will be drawn anew."""

@@ -1,5 +1,6 @@
 """Start a live segmentation of the sections in an image layer."""
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels
@@ -8,7 +9,7 @@ from napari.types import LayerDataTuple
 from ...hippocampus.method import SectionMethod
 from ...hippocampus.model import HippocampusModel
 from ...hippocampus.settings import HippocampusSettings
-from ...hippocampus.simulate import PAPER_PIXEL_SIZE, synthetic_section
+from ...hippocampus.simulate import PAPER_PIXEL_SIZE, coronal_section, synthetic_section
 from ...image.image import Image
 from ...labels.analysis import Analysis, State
 from ..images import image_layer, placement, sections_of
@@ -50,8 +51,8 @@ def add_hippocampus(
     -------
     layer
         Sections are segmented as they are shown. Reading `layer.data` waits for real labels, and
-        writing to it is a correction, which is autosaved. Layers for the fitted points and the
-        region come with it.
+        writing to it is a correction, which is autosaved. Layers for the subfields, the fitted
+        points and the region come with it.
 
     Raises
     ------
@@ -83,3 +84,9 @@ def synthetic_sample() -> list[LayerDataTuple]:
     sections = Image.from_array(image, channel_axis=-1, pixel_size=PAPER_PIXEL_SIZE, name=name)
     truth = {"name": "true layers", "visible": False} | placement(sections, 2)
     return [(labels, truth, "labels"), image_layer(sections)]
+
+
+def coronal_sample() -> list[LayerDataTuple]:
+    """napari's sample data: six simulated coronal sections, 400 µm apart."""
+    images = [coronal_section(-1.4 - 0.4 * n, seed=n, pixel_size=8)[0] for n in range(6)]
+    return [image_layer(Image.from_array(np.stack(images), pixel_size=8, name="coronal series"))]

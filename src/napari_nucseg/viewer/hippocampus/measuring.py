@@ -29,6 +29,7 @@ from ..widgets.table_view import TableView
 from ..widgets.tasks import LatestTask, Task
 from .guide_layers import COLOURS
 
+SHOWN = "^((area|length|thickness)_(um2?|px)|mean_stain|background)$"
 HEADINGS = {"_um2": " (µm²)", "_um": " (µm)", "_px": " (px)", "_": " "}
 
 
@@ -39,13 +40,14 @@ class Measuring(Container):
         self._panel = panel
         self._latest = LatestTask()
         self._measured: tuple = ()
-        self.layers, self.channels, self.parts = TableView(), TableView(), TableView()
+        self.subfields, self.layers = TableView(sorts=True), TableView()
+        self.channels = TableView(sorts=True)
         self.scores = TableView()
         self.profile = Canvas(panel.viewer, rows=1, height=160)
         self.tabs = QTabWidget()
+        self.tabs.addTab(self.subfields, "Subfields")
         self.tabs.addTab(self.layers, "Layers")
         self.tabs.addTab(self.channels, "Channels")
-        self.tabs.addTab(self.parts, "Parts")
         self.tabs.addTab(self.profile, "Profile")
         self.tabs.addTab(self.scores, "Scores")
         self.tabs.setFixedHeight(200)
@@ -125,22 +127,20 @@ class Measuring(Container):
         try:
             self._show(task.result())
         except NucsegError as error:
-            self.layers.show_table(pd.DataFrame({"problem": [str(error)]}))
+            self.subfields.show_table(pd.DataFrame({"problem": [str(error)]}))
 
     def _show(self, report: SectionReport | None) -> None:
         if report is None or not report.profile:
-            for view in (self.layers, self.channels, self.parts):
+            for view in (self.layers, self.channels, self.subfields):
                 view.show_table(pd.DataFrame())
             self.profile.plot(None)
             return
         layers = pd.DataFrame(report.layers).set_index("layer")
         kind = layers["stain_measure"].iloc[0]
-        parts = pd.DataFrame(report.parts)
-        parts.index = parts["layer"] + " " + parts["part"].astype(str)
         tables = {
             self.layers: _on_its_side(layers),
             self.channels: _by_channel(layers),
-            self.parts: _on_its_side(parts),
+            self.subfields: _by_subfield(pd.DataFrame(report.subfields)),
         }
         for view, table in tables.items():
             view.show_table(table)
@@ -150,8 +150,14 @@ class Measuring(Container):
 
 def _on_its_side(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each size, and for the stain of the image that is shown: the dock is narrow."""
-    shown = table.filter(regex="^((area|length|thickness|y|x)_(um2?|px)|mean_stain|background)$")
-    return shown.rename(columns=_heading).T.rename_axis("").reset_index()
+    return table.filter(regex=SHOWN).rename(columns=_heading).T.rename_axis("").reset_index()
+
+
+def _by_subfield(rows: pd.DataFrame) -> pd.DataFrame:
+    names = rows["subfield"] + " " + (rows["side"] + " " + rows["part"]).str.strip()
+    return (
+        rows.filter(regex=SHOWN).rename(columns=_heading).set_index(names.rename("")).reset_index()
+    )
 
 
 def _by_channel(layers: pd.DataFrame) -> pd.DataFrame:

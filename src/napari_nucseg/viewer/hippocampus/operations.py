@@ -50,8 +50,12 @@ class Operation:
             self.method, self.z = target.analysis.method, target.z
         self.guide = dataclasses.replace(self.method.guide(self.z), stage=stage)
         if stage == "localize":
-            self.guide = dataclasses.replace(self.guide, accepted=None)
-        elif stage and not isinstance(target, Image) and self.method.guide(self.z) != Guide():
+            self.guide = self.guide.refitted(landmarks=None)
+        elif (
+            stage
+            and not isinstance(target, Image)
+            and self.method.guide(self.z).for_labels != Guide()
+        ):
             self._accept_what_is_shown(target)
 
     def work(self, progress: Progress) -> None:
@@ -66,6 +70,7 @@ class Operation:
             if now.guide(self.z) != self.method.guide(self.z):
                 guide = dataclasses.replace(now.guide(self.z), stage=guide.stage)
             target.store.method = now.with_guide(self.z, guide)
+            guide_layers(target).points.visible |= guide.stage == "localize"
         elif target in self.viewer.layers:
             add_method(self.viewer, self.method.with_guide(self.z, self.guide), target)
 

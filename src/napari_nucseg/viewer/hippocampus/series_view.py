@@ -1,7 +1,7 @@
 """The part of the Hippocampus widget that gives a series' volumes, and its plot along the brain."""
 
 import pandas as pd
-from magicgui.widgets import ComboBox
+from magicgui.widgets import CheckBox, ComboBox
 
 from ...errors import NucsegError
 from ...hippocampus.measuring import report_sections
@@ -23,21 +23,23 @@ class SeriesView(Fold):
     def __init__(self, panel: AnalysisPanel[SectionMethod]) -> None:
         self._panel = panel
         self._series: Series | None = None
+        self._tables: SectionTables | None = None
         self._measured: tuple = ()
         blank = dict(zip(OF_SERIES, ("unknown", "automatic"), strict=True))
         self.form = ParameterForm(HippocampusSettings, OF_SERIES, blank=blank)
         self.measure_button = button(
             "Measure series", self.measure, "Each layer's volume, by Cavalieri's rule."
         )
+        self.by_subfield = CheckBox(text="By subfield and side")
+        self.by_subfield.changed.connect(self._choose)
         self.tasks, self.volumes = panel.task_bar(), note()
         self.curve = narrow(ComboBox(choices=lambda _: self._curves()))
         self.curve.changed.connect(self._plot)
         self.canvas = Canvas(panel.viewer, rows=1, height=190)
         self.canvas.figure.subplots_adjust(top=0.88)  # The legend lies above the axes.
         self.plot = column(row("Plot", self.curve), embed(self.canvas))
-        super().__init__(
-            "Series", self.form, self.measure_button, self.tasks, self.volumes, self.plot
-        )
+        start = row(self.measure_button, self.by_subfield)
+        super().__init__("Series", self.form, start, self.tasks, self.volumes, self.plot)
         self._show(None, "")
 
     def refresh(self) -> None:
@@ -55,15 +57,21 @@ class SeriesView(Fold):
         if not settings.section_spacing:
             raise NucsegError("Type the section spacing: the µm from one section to the next.")
 
-        def work(progress: Progress) -> Series | None:
-            return SectionTables.of(report_sections(store, progress), settings).series
+        def work(progress: Progress) -> SectionTables:
+            return SectionTables.of(report_sections(store, progress), settings)
 
-        def show(series: Series | None) -> None:
-            self._measured = state
-            self._show(series, _describe(series) if series else "No section could be read.")
+        def show(tables: SectionTables) -> None:
+            self._measured, self._tables = state, tables
+            self._choose()
             self.refresh()
 
         self.tasks.run("Measuring the series…", work, show)
+
+    def _choose(self) -> None:
+        if self._measured and self._tables:
+            layers, subfields = self._tables.series, self._tables.subfield_series
+            series = subfields if self.by_subfield.value and subfields else layers
+            self._show(series, _describe(series) if series else "No section could be read.")
 
     def _state(self) -> tuple:
         link = self._panel.link
@@ -88,7 +96,7 @@ def _describe(series: Series) -> str:
     """Each layer's volume, and then each remark once, with the layers that it holds for."""
     lines, remarks = [], dict[str, list[str]]()
     for _, volume in series.volumes.iterrows():
-        name = " ".join(str(volume[column]) for column in series.by)
+        name = " ".join(str(volume[column]) for column in series.by).strip()
         if volume["problem"]:
             remarks.setdefault(f"No volume for {{}}. {volume['problem']}", []).append(name)
             continue

@@ -1,9 +1,10 @@
 """The "Hippocampus" widget: one button for everything, and the means to step in."""
 
+import dataclasses
 from functools import partial
 from typing import cast
 
-from magicgui.widgets import ComboBox
+from magicgui.widgets import CheckBox, ComboBox
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 
@@ -12,7 +13,7 @@ from ...hippocampus.guide import Guide
 from ...hippocampus.method import SectionMethod
 from ...hippocampus.model import HippocampusModel
 from ...hippocampus.settings import OF_SERIES, HippocampusSettings
-from ...hippocampus.steps.atlas import atlas_slice, atlas_slices
+from ...hippocampus.steps.cuts import PLANES, level_in_words, upright_cuts
 from ...image.image import Image
 from ...jobs import Value
 from ...models.model import Model
@@ -27,19 +28,24 @@ from .layer import sections_of
 from .measuring import Measuring
 from .operations import BUSY, Operation, link_of
 from .series_view import SeriesView
+from .subfield_layers import subfield_layers
 
 NO_IMAGE = "Drop a section or a folder of sections on the window, or try File ▸ Open Sample."
 NOT_FOUND = (
-    "Not found (confidence {:.2f}). The section must be sagittal, with its dorsal side up. "
-    "If there is a hippocampus, check the pixel size, draw its region, or paint it."
+    "Not found (confidence {:.2f}). If there is a hippocampus, choose a channel that shows all "
+    "cells, check the pixel size, draw its region, or paint it."
 )
 POOR_FIT = "This fit is poor (confidence {:.2f}). Drag the points, or press Segment to accept it."
 STAGE_HELP = {
-    "localize": "Choose the atlas slice and fit the models anew.",
+    "localize": "Find the layers and the atlas slice anew.",
     "segment": "Outline the layers in windows round the points.",
     "expand": "Follow the layers beyond the points.",
 }
-CORRECTING = "Paint sp as 1 and sg as 2. Save and retrain in the Correct and save widget."
+CORRECTING = (
+    "The borders of CA1, CA2 and CA3 come from the atlas, not from a marker. To mend the layers, "
+    "paint the pyramidal one (sp) as 1 and the granule one (sg) as 2."
+)
+AUTOMATIC = (None, None)
 
 
 class HippocampusWidget(AnalysisPanel[SectionMethod]):
@@ -74,8 +80,12 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
 
     def _build_guides(self) -> None:
         self.atlas = AtlasView()
-        slices = [(_slice_name(one.number), one.number) for one in atlas_slices()]
-        self.slice = narrow(ComboBox(choices=[("automatic", 0), *slices]))
+        slices = [
+            (f"{plane}, {level_in_words(plane, cut.number)}", (plane, cut.number))
+            for plane in PLANES
+            for cut in upright_cuts(plane)
+        ]
+        self.slice = narrow(ComboBox(choices=[("automatic", AUTOMATIC), *slices]))
         self.slice.changed.connect(self._on_slice)
         self.region_button = button(
             "Draw region", self.draw_region, "Drag a rectangle in which to look for it."
@@ -84,10 +94,22 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
             "Drag points", self.drag_points, "Move, add or delete points. The labels follow."
         )
         self.reset_button = button(
-            "Reset…", self.reset, "Drop the slice, region and points that you set for this section."
+            "Reset…", self.reset, "Drop the level, region, points and borders that you set here."
         )
         tools = row(self.region_button, self.points_button, self.reset_button)
-        self.guides = column(embed(self.atlas), row("Atlas slice", self.slice), tools)
+        self.borders_button = button(
+            "Drag borders", self.drag_borders, "Move a border between CA fields along the layer."
+        )
+        self.flipped = CheckBox(
+            text="Face down", tooltip="This section was mounted face down: swap its sides."
+        )
+        self.flipped.changed.connect(self._on_flipped)
+        self.guides = column(
+            embed(self.atlas),
+            row("Level", self.slice),
+            row(self.borders_button, self.flipped),
+            tools,
+        )
 
     def _build_settings(self) -> None:
         names = [name for name in HippocampusSettings.descriptions() if name not in OF_SERIES]
@@ -121,8 +143,11 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
         guides = guide_layers(self.bound)
         guides.show(guides.points, "select")
 
+    def drag_borders(self) -> None:
+        subfield_layers(self.bound).drag_borders()
+
     def reset(self) -> None:
-        if confirm("Drop the slice, region and points that you set for this section?"):
+        if confirm("Drop the level, region, points and borders that you set for this section?"):
             self._set_guide(Guide())
 
     def refresh(self) -> None:
@@ -133,11 +158,14 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
             method = link.analysis.method
             self._settings, self._model = method.settings, method.model
             guide, place = method.guide(link.z), shown_localization(link)
-            with self.slice.changed.blocked():
-                self.slice.value = guide.slice_number or 0
+            with self.slice.changed.blocked(), self.flipped.changed.blocked():
+                self.slice.value = guide.plane, guide.slice_number
+                self.flipped.value = guide.flipped
+            fitted = subfield_layers(link).place
+            self.borders_button.enabled = bool(fitted and fitted.landmarks)
             self.reset_button.enabled = guide != Guide()
             self.points_button.enabled = place is not None
-            self.atlas.show_place(place)
+            self.atlas.show_place(place or fitted)
         self.status.value = self._describe() if link else "" if self.start.enabled else NO_IMAGE
         self.form.show_values(self._settings)
         self.files.show_model(self._model)
@@ -162,24 +190,29 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
         size = method.pixel_size(z)
         return (
             f"{name}Found, with confidence {outcome.confidence:.2f}. "
-            f"Atlas slice {_slice_name(place.atlas_slice)}. "
+            f"{place.plane.capitalize()}, {level_in_words(place.plane, place.atlas_slice)}. "
             f"{'Dark' if outcome.dark_cells else 'Bright'} cells, "
             + (f"{size:g} µm a pixel." if size else "pixel size unknown.")
             + (" It is reviewed, so its labels stay as they are." if link.reviewed else "")
         )
 
     def _may_drop_points(self) -> bool:
-        accepted = self.bound.analysis.method.guide(self.bound.z).accepted
-        return accepted is None or confirm("Fit the models anew, in place of your points?")
+        guide = self.bound.analysis.method.guide(self.bound.z)
+        moved = guide.accepted or guide.landmarks
+        return not moved or confirm("Fit the atlas anew, in place of the points that you moved?")
 
     def _set_guide(self, guide: Guide) -> None:
         self.tasks.cancel()
         self.bound.store.method = self.bound.analysis.method.with_guide(self.bound.z, guide)
 
-    def _on_slice(self, number: int) -> None:
+    def _on_flipped(self, flipped: bool) -> None:
+        guide = self.bound.analysis.method.guide(self.bound.z)
+        self._set_guide(dataclasses.replace(guide, flipped=flipped))
+
+    def _on_slice(self, chosen: tuple[str | None, int | None]) -> None:
         guide = self.bound.analysis.method.guide(self.bound.z)
         if self._may_drop_points():
-            self._set_guide(Guide(number or None, guide.region, stage=guide.stage))
+            self._set_guide(guide.refitted(plane=chosen[0], slice_number=chosen[1], landmarks=None))
         self.refresh()
 
     def _on_setting(self, name: str, value: Value) -> None:
@@ -214,7 +247,3 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
             # One image's pixel size and spacing say nothing of the next.
             self._settings = self._settings.for_labels.replace(pixel_size=None)
         self.bind(link)
-
-
-def _slice_name(number: int) -> str:
-    return f"{number}, {atlas_slice(number).lateral / 1000:.2f} mm lateral"

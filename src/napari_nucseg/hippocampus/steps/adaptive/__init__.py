@@ -1,0 +1,1 @@
+"""The default method: the same stages in any plane, on what two networks see."""

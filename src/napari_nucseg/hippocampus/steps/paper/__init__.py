@@ -1,0 +1,1 @@
+"""The stages as Mesejo et al. published them, for sagittal sections."""

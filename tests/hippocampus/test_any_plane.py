@@ -1,0 +1,104 @@
+"""Sections in any plane and turned any way; and none where there is none."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from napari_nucseg import segment_hippocampus
+from napari_nucseg.hippocampus import layer_scores
+from napari_nucseg.hippocampus.steps.adaptive import recognition
+from napari_nucseg.hippocampus.steps.cuts import atlas_cut, cuts_to_try
+from napari_nucseg.hippocampus.steps.lines import mapped
+from napari_nucseg.hippocampus.steps.matching import Seen, match_atlas
+
+LAYER_OF = np.array([0, 1, 1, 1, 2], np.uint8)
+
+
+def dice(labels, reference):
+    scores = layer_scores(labels, reference)
+    return min(scores["dice_sp"], scores["dice_sg"])
+
+
+def test_a_coronal_section_gives_both_sides_its_plane_and_its_level(coronal):
+    _, subfields, result = coronal
+    assert (result.plane, result.localization.dark_cells) == ("coronal", False)
+    assert result.level == pytest.approx(-2.0, abs=0.1)
+    for half in np.s_[:, :475], np.s_[:, 475:]:
+        assert dice(result.labels[half], LAYER_OF[subfields[half]]) > 0.85
+
+
+@pytest.mark.parametrize("degrees", [90, 205])
+def test_it_may_be_turned_any_way(coronal, degrees):
+    image, subfields = (ndimage.rotate(one, degrees, order=0) for one in coronal[:2])
+    result = segment_hippocampus(255 - image)
+    assert result.plane == "coronal" and dice(result.labels, LAYER_OF[subfields]) > 0.85
+
+
+def test_the_plane_can_be_overruled_and_the_papers_method_stays_sagittal(coronal):
+    crop = coronal[0][100:330, 150:475]
+    assert segment_hippocampus(crop).plane == "coronal"
+    assert segment_hippocampus(crop, plane="sagittal", min_confidence=0).plane == "sagittal"
+    assert segment_hippocampus(crop, slice_number=288).level == pytest.approx(-1.8)
+    assert not segment_hippocampus(coronal[0], method="paper").found
+
+
+@settings(max_examples=12)
+@given(
+    st.sampled_from([("sagittal", 135), ("coronal", 288), ("coronal", 336), ("horizontal", 164)]),
+    st.floats(0, 6.3),
+    st.floats(0.85, 1.15),
+    st.sampled_from([1, -1]),
+)
+def test_a_cut_is_recognized_by_its_shape_in_any_pose(which, angle, zoom, mirror):
+    cut = atlas_cut(*which)
+    cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
+    pose = np.array([[cos, mirror * sin, 700], [-sin, mirror * cos, -300], [0, 0, 1]])
+    sides = (1, -1)[: 1 + cut.paired]
+    points = mapped(np.concatenate([cut.points_on(side) for side in sides]), pose)
+    frame = np.array([[-1e5, -1e5], [1e5, 1e5]])
+    seen = Seen(points, np.tile(cut.layers, len(sides)), frame)
+    matches = match_atlas(seen, cuts_to_try("auto", None))
+    assert [match.cut.plane for match in matches] == [cut.plane] * len(sides)
+    for match in matches:
+        assert abs(match.number - cut.number) <= 8
+        assert abs(np.linalg.det(match.matrix)) ** 0.5 == pytest.approx(zoom, rel=0.08)
+
+
+def test_a_band_that_the_atlas_has_no_place_for_is_left_out(coronal, monkeypatch):
+    """Here, a copy of a dentate gyrus in the middle of the thalamus."""
+    image = coronal[0].copy()
+    image[330:420, 390:560] = image[170:260, 280:450]
+    result = segment_hippocampus(image)
+    assert result.found and not result.labels[280:].any()
+    monkeypatch.setattr(recognition, "_plausible", lambda sighting, line, misfits: [line])
+    assert segment_hippocampus(image, min_confidence=0).labels[280:].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("abba_s14", 0.9), ("abba_s16", 0.85), ("justinas_plate73", 0.9), ("visium_he_frozen2", 0.88)],
+)
+def test_sections_of_labs_that_the_model_has_not_seen(real, name, least):
+    section, model = real(name)
+    result = segment_hippocampus(section.image(), model=model)
+    assert result.plane == "coronal" and dice(result.labels, section.layers()) > least
+    away = cv2.distanceTransform((section.layers() == 0).view(np.uint8), cv2.DIST_L2, 5)
+    assert np.mean(away[result.labels > 0] * section.pixel_size > 100) < 0.03
+
+
+def test_a_horizontal_section_is_known_for_one(real):
+    section, model = real("brainmaps_323")
+    assert segment_hippocampus(section.image(), model=model).plane == "horizontal"
+
+
+@pytest.mark.parametrize(
+    "name", ["cb_1_0", "cb_5_0", "cb_29_3", "mob_bubble", "ara_plate16", "justinas_plate113"]
+)
+def test_cerebellum_olfactory_bulb_and_bubbles_are_not_found(real, name):
+    section, unseen = real(name)
+    for model in (unseen, None):
+        result = segment_hippocampus(section.image(), model=model)
+        assert not result.found and result.plane is None and not result.subfields.any()
