@@ -42,7 +42,7 @@ def test_the_overlay_of_a_large_section_has_a_true_bar(tmp_path):
     pixels = np.full((400, 4000), 200, np.uint8)
     method, about = SectionMethod(Image(pixels, 2.0)), {"status": "not segmented"}
     write_section_results(
-        tmp_path, [report_labels(method, 0, pixels, 0 * pixels, True, about)], method
+        tmp_path, [report_labels(method, 0, pixels, 0 * pixels, method.outcome(0), about)], method
     )
     assert bar_in(iio.imread(tmp_path / "overlay.png"))[1] == round(2000 / (2.0 * 3))
 

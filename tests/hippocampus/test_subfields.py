@@ -13,6 +13,7 @@ from napari_nucseg import Image, measure_nuclei, segment_hippocampus
 from napari_nucseg.cli import app
 from napari_nucseg.hippocampus import coronal_section, measure_sections
 from napari_nucseg.hippocampus.steps.landmarks import Landmarks
+from napari_nucseg.hippocampus.study import STUDIED
 from napari_nucseg.image.references import read_reference
 
 LAYER_OF = np.array([0, 1, 1, 1, 2], np.uint8)
@@ -128,6 +129,11 @@ def test_the_command_gives_volumes_by_subfield_and_names_what_is_missing(tmp_pat
     assert (dg["estimated"], dg["outside"]) == ("s3 (missing)", "s5 (not found)")
     own = pd.read_csv(out / "brain" / "subfield_volumes.csv")
     assert own["volume_mm3"].tolist() == pytest.approx(volumes["volume_mm3"].tolist(), rel=1e-4)
+
+    layers = STUDIED.rows(out / "brain", (out / "brain" / "layers.csv").read_text("utf-8-sig"))
+    studied = STUDIED.rows_by("subfield", out / "brain", layers)
+    assert studied["area_um2"].sum() == pytest.approx(layers["area_um2"].sum())
+    assert studied.query("flag != ''")["section"].tolist() == ["s5"]
 
     subfields = tifffile.imread(out / "brain" / "subfields" / "s2.ome.tif")
     for suffix in (".zip", ".geojson"):
