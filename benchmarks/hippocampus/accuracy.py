@@ -27,6 +27,7 @@ from napari_nucseg.hippocampus import (
 )
 from napari_nucseg.hippocampus.model import shipped_model
 from napari_nucseg.hippocampus.results import outlines_by_colour
+from napari_nucseg.hippocampus.scores import points_on_layer
 from napari_nucseg.hippocampus.steps.cuts import level_of
 from tools.hippocampus.models import model_of_fold
 from tools.hippocampus.sections import FOLDS, RealSection, real_sections
@@ -70,6 +71,8 @@ class Benchmark:
             row["level error"] = abs(result.level - level_of("coronal", section.number))
         if reference is not None:
             row |= layer_scores(result.labels, reference)
+            lines = result.localization.lines if result.localization else ()
+            row["good"] = points_on_layer(lines, reference, 25 / section.pixel_size) >= 0.9
             row["far"] = _share_far(result, reference, section.pixel_size)
         if (subfields := section.subfields()) is not None:
             both = np.isin(subfields, (1, 2, 3)) & (result.labels == 1)
@@ -86,7 +89,12 @@ class Benchmark:
         table = self.table
         labelled = table[table["group"].str.match("labelled|crops")]
         print(labelled[["name", "group", "confidence", "tp", "fp", *DICE, "far"]].to_string())
-        how = {"found": ["count", "sum"], "right plane": "sum", "confidence": ["min", "max"]}
+        how = {
+            "found": ["count", "sum"],
+            "good": "sum",
+            "right plane": "sum",
+            "confidence": ["min", "max"],
+        }
         how |= dict.fromkeys(["tp", "fp", *DICE], "mean") | {"far": ["median", "max"]}
         print(table.groupby("group").agg(how).to_string())
         plates = table[(table["group"] == "Allen plates") & table["number"].between(264, 344)]

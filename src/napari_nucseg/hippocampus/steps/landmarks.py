@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .cuts import CA1, CA2, CA3, DG
-from .lines import SG, SP, Line, mapped
+from .lines import SG, SP, Line, best_path, mapped
 from .matching import Match, Seen
 
 LEFT, MIDDLE, RIGHT = -1, 0, 1
@@ -19,6 +19,8 @@ LEFT, MIDDLE, RIGHT = -1, 0, 1
 UNSEEN = -1
 _VENTRAL = 3750
 """µm below the top of the atlas: halfway down the hippocampus."""
+_BORDERS = np.array([[0, 1.5, 5], [1.5, 0, 1.5], [5, 1.5, 0]])
+"""What a border between two of CA1, CA2 and CA3 costs, so that they are few and in order."""
 _RIGHTWARDS = np.array([0.42, 0.91])
 """Right, and a little down: of a section that lies on its side, the upper half is the left."""
 
@@ -90,7 +92,7 @@ def landmarks_of(seen: Seen, lines: Sequence[Line], matches: Sequence[Match]) ->
     for course, line in enumerate(lines):
         own = courses == course
         if line.layer == SP:
-            subfields[own] = CA1 + _likeliest_path(np.log(odds[own] + 0.02))
+            subfields[own] = CA1 + best_path(np.log(odds[own] + 0.02), _BORDERS)
         # A layer that only dips across the halfway line is not parted for that.
         if min(ventral[own].mean(), 1 - ventral[own].mean()) < 0.15:
             ventral[own] = ventral[own].mean() > 0.5
@@ -121,17 +123,3 @@ def _bent(match: Match, seen: Seen) -> np.ndarray:
         pulls *= apart.min(axis=0) < reach
         points = points + pulls @ (targets - points[nearest]) / (pulls.sum(axis=1)[:, None] + 0.5)
     return points
-
-
-def _likeliest_path(gains: np.ndarray) -> np.ndarray:
-    """For each point along sp, 0, 1 or 2 for CA1, CA2 or CA3: few borders, and those in order."""
-    changes = np.array([[0, 1.5, 5], [1.5, 0, 1.5], [5, 1.5, 0]])
-    total, sources = gains[0], []
-    for gain in gains[1:]:
-        options = total - changes
-        sources.append(options.argmax(axis=1))
-        total = gain + options.max(axis=1)
-    path = [total.argmax()]
-    for source in reversed(sources):
-        path.append(source[path[-1]])
-    return np.array(path[::-1])

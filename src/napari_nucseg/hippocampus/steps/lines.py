@@ -87,6 +87,19 @@ def values_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     return ndimage.map_coordinates(image, points.T, order=1, mode="grid-constant")
 
 
+def best_path(gains: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """A state for each point of a line, given its gain in each and the costs of changing state."""
+    total, sources = gains[0], []
+    for gain in gains[1:]:
+        options = total - changes
+        sources.append(options.argmax(axis=1))
+        total = gain + options.max(axis=1)
+    path = [total.argmax()]
+    for source in reversed(sources):
+        path.append(source[path[-1]])
+    return np.array(path[::-1])
+
+
 def draw_bands(lines: Iterable[Line], shape: tuple[int, ...]) -> np.ndarray:
     """Labels in which each line is a band of its own width."""
     labels = np.zeros(shape, np.uint8)

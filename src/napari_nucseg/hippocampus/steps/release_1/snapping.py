@@ -7,7 +7,7 @@ places where each layer ends. All lengths are in pixels of the likelihood.
 import cv2
 import numpy as np
 
-from ..lines import Line
+from ..lines import Line, best_path
 
 LEVEL = 0.4
 """The least likelihood at which a point counts as on its layer."""
@@ -50,15 +50,8 @@ def _onto_crest(line: Line, crest: np.ndarray, reach: int) -> Line:
     places = _across(line, offsets)
     gains = sampled(crest, places) - 0.002 * np.abs(offsets)
     jumps = 0.02 * (offsets[:, np.newaxis] - offsets) ** 2
-    total, sources = gains[0], []
-    for gain in gains[1:]:
-        options = total - jumps
-        sources.append(options.argmax(axis=1))
-        total = gain + options.max(axis=1)
-    path = [total.argmax()]
-    for source in reversed(sources):
-        path.append(source[path[-1]])
-    return Line(line.layer, places[np.arange(len(path)), path[::-1]], line.widths).smoothed(0.8)
+    path = best_path(gains, jumps)
+    return Line(line.layer, places[np.arange(len(path)), path], line.widths).smoothed(0.8)
 
 
 def _supported(line: Line, likelihood: np.ndarray) -> list[Line]:
