@@ -138,4 +138,4 @@ def test_the_command_gives_volumes_by_subfield_and_names_what_is_missing(tmp_pat
     subfields = tifffile.imread(out / "brain" / "subfields" / "s2.ome.tif")
     for suffix in (".zip", ".geojson"):
         outlines = read_reference(out / "brain" / "outlines" / f"s2{suffix}", subfields.shape)
-        assert np.array_equal(outlines, subfields)
+        assert np.array_equal(np.asarray(outlines), subfields)

@@ -174,7 +174,7 @@ def measure_subfield_series(
     if "subfield" not in subfields or subfields["subfield"].isna().all():
         return None
     by = ["subfield", "side"]
-    rows = joined_parts(subfields.fillna({"side": ""}))
+    rows = joined_parts(subfields.astype({"side": object}).fillna({"side": ""}))
     return measure_series(rows, section_spacing, number_step=number_step, by=by)
 
 

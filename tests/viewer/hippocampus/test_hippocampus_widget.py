@@ -295,7 +295,7 @@ def test_a_coronal_series_has_subfields_whose_borders_are_dragged_and_saved(view
     borders = viewer.layers["subfield borders"]
     left = borders.data[borders.data[:, 2] < labels.shape[1] / 2, 1:]
     start = left[left[:, 0].argmin()]  # Between CA1 and CA2.
-    viewer.camera.center, viewer.camera.zoom = start * 8, 0.2
+    viewer.scene.camera.center, viewer.scene.camera.zoom = start * 8, 0.2
     user.drag(borders, *(start + np.array([(0, 0), (-1, 2), (-10, 15), (-20, 40)])))
     user.until(lambda: areas() is not None and not areas().equals(before))
     moved = (areas() - before)[lambda change: change != 0]

@@ -31,6 +31,7 @@ def test_a_plane_is_provisional_until_its_3d_labels_are_there(viewer, user, volu
     user.push(widget.segment_button)
     layer, flat = widget.link.layer, segment_nuclei(PIXELS, pixel_size=0.5)
     try:
+        assert PROVISIONAL in viewer.canvas.overlays
         for z in (8, 3):
             user.go_to(z)
             user.until(lambda z=z: np.array_equal(user.sees(layer) > 0, flat[z] > 0))

@@ -131,6 +131,7 @@ class LiveLayer(QObject):
         # napari's own history holds ids, which new settings would make stale.
         self._clean_up.callback(replace_history(layer, self.undo, self.redo))
         self._clean_up.callback(self._unbind_keys)
+        self._mark_provisional()  # The first plane may be drawn before any change is signalled.
         self.store.request(self.z)
 
     @property
