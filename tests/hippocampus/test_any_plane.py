@@ -10,7 +10,7 @@ from scipy import ndimage
 from napari_nucseg import segment_hippocampus
 from napari_nucseg.hippocampus import layer_scores
 from napari_nucseg.hippocampus.steps.adaptive import recognition
-from napari_nucseg.hippocampus.steps.cuts import atlas_cut, cuts_to_try
+from napari_nucseg.hippocampus.steps.cuts import atlas_cut, atlas_cuts, cuts_to_try
 from napari_nucseg.hippocampus.steps.lines import mapped
 from napari_nucseg.hippocampus.steps.matching import Seen, match_atlas
 
@@ -65,6 +65,13 @@ def test_a_cut_is_recognized_by_its_shape_in_any_pose(which, angle, zoom, mirror
     for match in matches:
         assert abs(match.number - cut.number) <= 8
         assert abs(np.linalg.det(match.matrix)) ** 0.5 == pytest.approx(zoom, rel=0.08)
+
+
+def test_cuts_that_another_thread_loaded_at_the_same_time_serve_as_well():
+    cut, cuts = atlas_cut("sagittal", 135), cuts_to_try("sagittal", 135)
+    atlas_cuts.cache_clear()
+    seen = Seen(cut.points, cut.layers, np.array([[0, 0], [1e5, 1e5]]))
+    assert match_atlas(seen, cuts)[0].cut.index == cut.index
 
 
 def test_a_band_that_the_atlas_has_no_place_for_is_left_out(coronal, monkeypatch):

@@ -29,6 +29,8 @@ _LEVEL_FROM = {
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class AtlasCut:
+    index: int
+    """In `atlas_cuts`. Threads that first ask for those together get objects of their own."""
     plane: str
     number: int
     """The voxel at which it passes between the two hippocampi, on the axis across it."""
@@ -66,7 +68,7 @@ def atlas_cuts() -> tuple[AtlasCut, ...]:
         about, matrices = stored["cuts"], stored["places"]
         pixels = np.split(stored["pixels"], about[:-1, 3].cumsum())
         outlines = np.split(stored["outlines"], about[:-1, 4].cumsum())
-    cuts = []
+    cuts: list[AtlasCut] = []
     for (plane, number, tilt), matrix, rows, outline in zip(
         about[:, :3].tolist(), matrices, pixels, outlines, strict=True
     ):
@@ -74,6 +76,7 @@ def atlas_cuts() -> tuple[AtlasCut, ...]:
         places[:, 2] = abs(places[:, 2] - MIDLINE)
         cuts.append(
             AtlasCut(
+                len(cuts),
                 PLANES[plane],
                 number,
                 tilt,

@@ -85,7 +85,7 @@ class _Target(NamedTuple):
 
 def match_atlas(seen: Seen, cuts: Sequence[AtlasCut]) -> list[Match]:
     """The best of `cuts` for each hemisphere that shows, the larger hemisphere first."""
-    library, index_of = _library(), {cut: i for i, cut in enumerate(atlas_cuts())}
+    library = _library()
     doubts = np.zeros(3) if seen.planes is None else -0.06 * np.log(seen.planes + 0.02)
     everywhere = np.ones(len(seen.points), bool)
 
@@ -98,7 +98,7 @@ def match_atlas(seen: Seen, cuts: Sequence[AtlasCut]) -> list[Match]:
         for cut in cuts:
             if cut.plane == near.plane and abs(cut.number - near.number) <= _NEIGHBOURS:
                 own = pose.copy()
-                cost = _fit(library, index_of[cut], target, own, 12, np.inf)
+                cost = _fit(library, cut.index, target, own, 12, np.inf)
                 fits.append((cost + prior(cut), cut, own))
         return sorted(fits, key=lambda fit: fit[0])
 
@@ -109,7 +109,7 @@ def match_atlas(seen: Seen, cuts: Sequence[AtlasCut]) -> list[Match]:
         target = _target(seen, everywhere, _FIRST_POINTS, mirrored)
         anchors = _anchors(target)
         for cut in upright:
-            cost, pose = _search(library, index_of[cut], target, anchors)
+            cost, pose = _search(library, cut.index, target, anchors)
             rough.append((cost + prior(cut), cut, pose, mirrored))
     targets = [_target(seen, everywhere, _LAST_POINTS, mirrored) for mirrored in (False, True)]
     rivals = sorted(rough, key=lambda fit: fit[0])[:_RIVALS]
