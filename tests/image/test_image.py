@@ -67,3 +67,30 @@ def test_sections_keep_their_own_sizes_and_pixel_sizes(tmp_path):
     assert_array_equal(image.section(1), RGB[1, :9])
     assert_array_equal(image.data[1, :9], GREY[1, :9])
     assert replace(image, pixel_size=3).pixel_sizes == (3, 3)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_fourth_dye_is_not_dropped_as_opacity(lazy):
+    form = da.from_array if lazy else np.asarray
+    dyes = form(np.concatenate([RGB, RGB[..., :1] // 2], axis=-1))
+    with pytest.raises(NucsegError, match="4 channels"):
+        Image.from_array(dyes, channel_axis=-1)
+    cut_out = np.where(np.arange(24) < 5, 0, 255).astype(np.uint8)
+    for alpha in (cut_out, np.float32(255)):
+        rgba = np.concatenate([RGB, np.broadcast_to(alpha, GREY.shape)[..., None]], axis=-1)
+        assert_array_equal(Image.from_array(form(rgba), channel_axis=-1).rgb, RGB)
+
+
+@pytest.mark.parametrize(
+    ("array", "known", "message"),
+    [
+        ("stack.tif", {}, "Open stack.tif first"),
+        ([GREY[0], GREY[0, :5]], {}, "one size"),
+        (GREY, {"depths": (0, 1)}, "2 depths for 3 planes"),
+        (GREY, {"z_step": 2}, "no z_step"),
+        (RGB, {"channel_axis": "c"}, "not one of colours"),
+    ],
+)
+def test_slips_with_arrays_are_named(array, known, message):
+    with pytest.raises(NucsegError, match=message):
+        Image.from_array(array, **known)

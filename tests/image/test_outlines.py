@@ -172,3 +172,19 @@ def test_what_cannot_be_written_leaves_no_file(tmp_path):
     with pytest.raises(NucsegError, match="whole numbers"):
         save_outlines(np.ones((4, 4)), tmp_path / "a.zip")
     assert not list(tmp_path.iterdir())
+
+
+def test_outlines_get_the_measurements_of_their_own_nuclei(tmp_path):
+    def areas_in(labels, table):
+        save_outlines(labels, path := tmp_path / "a.geojson", table=table)
+        features = json.loads(path.read_text())["features"]
+        return [each["properties"]["measurements"]["area_px"] for each in features]
+
+    mask = np.array([[255, 0, 255, 255, 0]], np.uint8)
+    assert areas_in(mask, pd.DataFrame({"label": [1, 2], "area_px": [1, 2]})) == [1, 2]
+    labels, series = np.array([[0, 5]]), pd.DataFrame({"time": [0, 1], "area_px": [1, 9]})
+    assert areas_in(Image(labels, time_points=2), series.assign(label=5)) == [1]
+    with pytest.raises(NucsegError, match="several time points"):
+        areas_in(labels, series.assign(label=5))
+    with pytest.raises(NucsegError, match="by their values"):
+        save_outlines(labels, tmp_path / "a.zip", names=["cortex"])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 COLOURS = ("red", "green", "blue")
+SIDE_LOOKED_AT = 1024
 
 
 def mean_colour(data: Any, axis: int = -1) -> Any:
@@ -45,3 +46,14 @@ def is_alpha(sample: np.ndarray, *, declared: bool) -> bool:
     if not declared:
         return bool(full.all())
     return bool(full.any() and 2 * full.sum() >= np.count_nonzero(sample))
+
+
+def in_colour(array: Any, axis: int) -> bool:
+    """Whether this axis holds red, green and blue, with at most their opacity beside them."""
+    if array.shape[axis] != 4:
+        return array.shape[axis] == 3
+    fourth = np.moveaxis(array, axis, 0)[3]
+    plane = fourth[tuple(size // 2 for size in fourth.shape[:-2])]
+    top, left = (max(side - SIDE_LOOKED_AT, 0) // 2 for side in plane.shape)
+    middle = np.asarray(plane[top : top + SIDE_LOOKED_AT, left : left + SIDE_LOOKED_AT])
+    return bool((middle == middle[:1, :1]).all()) or is_alpha(middle, declared=True)

@@ -1,7 +1,7 @@
 """An image as the rest of the package sees it: lazy planes, with what is known of them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..errors import NucsegError
-from .colour import COLOURS, to_grey
+from .colour import COLOURS, in_colour, to_grey
 
 CHOICES_LISTED = 12
 
@@ -111,6 +111,12 @@ class Image:
     sections: tuple[Section, ...] = field(default=(), repr=False)
     _select: Callable[[int | None, int], "Image"] | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        if self.depths is not None:
+            object.__setattr__(self, "depths", tuple(map(float, self.depths)))
+            if self.data.ndim == 3 and len(self.depths) != self.planes:
+                raise NucsegError(f"There are {len(self.depths)} depths for {self.planes} planes.")
+
     @classmethod
     def from_array(
         cls,
@@ -127,8 +133,8 @@ class Image:
         array
             YX or ZYX, and `channel_axis` if there is one.
         channel_axis
-            The axis of colours or channels. Three are red, green and blue, and a fourth is alpha
-            and left out, unless `channel` or `channel_names` is given.
+            The axis of colours or channels. Three are red, green and blue, unless `channel` or
+            `channel_names` is given. So are four, if the last looks like opacity.
         channel
             Which channel to take: its name, or its number from 0.
         **known
@@ -144,23 +150,28 @@ class Image:
         >>> image.coloured, image.shape, image.section(0).shape
         (True, (64, 80), (64, 80, 3))
         """
-        array = array if hasattr(array, "dtype") else np.asarray(array)
+        array = as_array(array)
+        if unknown := known.keys() - {each.name for each in fields(cls)}:
+            raise NucsegError(
+                f"An image has no {', '.join(sorted(unknown))}. Its calibration is pixel_size, "
+                "pixel_aspect and depths."
+            )
         if channel_axis is None:
             choose("The image", "channel", channel, [""])
             return cls(array, **known)
-        if array.ndim < 3 or not -array.ndim <= channel_axis < array.ndim:
+        if array.ndim < 3 or channel_axis not in range(-array.ndim, array.ndim):
             raise NucsegError(
                 f"Axis {channel_axis} of an image of shape {array.shape} is not one of colours."
             )
         pixels = np.moveaxis(array, channel_axis, -1)
-        in_colour = pixels.shape[-1] in (3, 4) and channel is None and "channel_names" not in known
-        names = known.pop("channel_names", COLOURS if in_colour else ("",) * pixels.shape[-1])
-        if not in_colour and len(names) != pixels.shape[-1]:
+        coloured = channel is None and "channel_names" not in known and in_colour(pixels, -1)
+        names = known.pop("channel_names", COLOURS if coloured else ("",) * pixels.shape[-1])
+        if not coloured and len(names) != pixels.shape[-1]:
             raise NucsegError(f"There are {len(names)} names for {pixels.shape[-1]} channels.")
 
         def select(channel: int | str | None, time: int) -> Image:
             about: dict[str, Any] = known | {"channel_names": tuple(names), "_select": select}
-            if in_colour and channel is None:
+            if coloured and channel is None:
                 return cls(to_grey(pixels[..., :3]), rgb=pixels[..., :3], **about)
             channel = choose("The image", "channel", channel, names)
             return cls(pixels[..., channel], channel=channel, **about)
@@ -254,6 +265,16 @@ class Image:
             sections = tuple(replace(s, pixel_size=p) for s, p in zip(sections, sizes, strict=True))
         shared = sizes[0] if len(set(sizes)) == 1 else None
         return replace(self, sections=sections, pixel_size=shared)
+
+
+def as_array(given: Any) -> Any:
+    """What a user passed for pixels or labels, as lazy as it is."""
+    if isinstance(given, str | Path):
+        raise NucsegError(f"Open {given} first, with read_stack or read_labels.")
+    try:
+        return given if hasattr(given, "dtype") else np.asarray(given)
+    except ValueError as error:
+        raise NucsegError("The planes or rows of an image must all have one size.") from error
 
 
 def read_now(pixels: Array) -> np.ndarray:

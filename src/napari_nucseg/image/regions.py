@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from ..measure.regions import Area
 from ..measure.shapes import compact_labels, object_shapes
 from .formats import is_frames, stem
 from .formats.scene import Window
-from .image import Array, Image
-from .outlines.files import described, holds_outlines, read_outlines
+from .image import Array, Image, as_array
+from .outlines.files import described, holds_outlines, names_by_value, read_outlines
 from .outlines.outline import Outline
 from .pairs import by_name
 from .references import read_reference
@@ -42,6 +42,11 @@ class Regions:
 
     labels: Array
     names: Mapping[int, str] | None = None
+
+    def __post_init__(self) -> None:
+        labels = self.labels.data if isinstance(self.labels, Image) else as_array(self.labels)
+        object.__setattr__(self, "labels", labels)
+        object.__setattr__(self, "names", names_by_value(self.names))
 
     def on_plane(self, z: int, shape: tuple[int, ...]) -> list[Area]:
         """The regions on plane `z` of an image of this shape."""
@@ -113,7 +118,7 @@ def as_regions(given: RegionsLike, image: Image) -> AnyRegions:
         raise NucsegError("Give a napari layer as napari_nucseg.viewer.regions_of(layer, image).")
     if isinstance(given, Mapping):
         return DrawnRegions(tuple(_masks(given, image)))
-    return Regions(given.data if isinstance(given, Image) else Image.from_array(given).data)
+    return Regions(cast(Array, given))
 
 
 def regions_file(path: Path, image: Image) -> Path:

@@ -15,6 +15,7 @@ from ...measure.planes import Sliceable
 from ..formats import format_of
 from ..formats.scene import reading
 from ..image import Array, Image
+from ..masks import as_objects
 from . import GEOJSON_SUFFIXES, IMAGEJ_SUFFIX, OUTLINE_SUFFIXES, QUPATH_SUFFIX
 from .imagej import read_roi, write_roi_set
 from .outline import Kind, Outline, Traced
@@ -72,7 +73,7 @@ def save_outlines(
     Parameters
     ----------
     labels
-        YX or ZYX. They are read a plane at a time.
+        YX or ZYX. They are read a plane at a time. A mask of 1 or 8 bits is taken part by part.
     path
         Ends in .zip for ImageJ, or in .geojson for QuPath.
     names
@@ -80,7 +81,8 @@ def save_outlines(
         annotations in place of detections.
     table
         Measurements to go with the outlines, such as the `nuclei` of `measure_nuclei`. It has a
-        column `label` and, unless its rows hold for every plane, `plane`.
+        column `label` and, unless its rows hold for every plane, `plane`. If it has several time
+        points, the labels must be an `Image` of one of them.
 
     Examples
     --------
@@ -92,9 +94,21 @@ def save_outlines(
         raise NucsegError(
             f"Labels must be YX or ZYX whole numbers, not {stack.data.dtype} of {stack.shape}."
         )
-    planes = (np.asarray(stack.plane(z)) for z in range(stack.planes))
+    names = names_by_value(names)
+    may_be_mask = names is None and stack.data.dtype.itemsize == 1
+    planes = (
+        as_objects(stack.data, z) if may_be_mask else np.asarray(stack.plane(z))
+        for z in range(stack.planes)
+    )
     time = stack.time if stack.time_points > 1 else None
     write_outlines(path, planes, stack=stack.planes > 1, names=names, table=table, time=time)
+
+
+def names_by_value(given: Mapping[int, str] | None) -> dict[int, str] | None:
+    """What a user passed for the names of regions."""
+    if given is not None and not isinstance(given, Mapping):
+        raise NucsegError('Give the names by their values, as in {1: "cortex", 2: "medulla"}.')
+    return None if given is None else {value: str(name) for value, name in given.items()}
 
 
 def write_outlines(
@@ -118,8 +132,7 @@ def outlines_of(
     table: "pd.DataFrame | None" = None,
     time: int | None = None,
 ) -> Iterator[Traced]:
-    if table is not None and "label" not in table:
-        raise NucsegError("The table that goes with outlines needs a column `label`.")
+    table = None if table is None else _at_time(table, time)
     for z, plane in enumerate(planes):
         rows = {} if table is None else _by_label(table, z)
         for label, polygons in traced(plane):
@@ -148,6 +161,20 @@ def known_values(table: "pd.DataFrame") -> list[dict[str, bool | int | float | s
         }
         for row in table.astype(object).to_numpy().tolist()
     ]
+
+
+def _at_time(table: "pd.DataFrame", time: int | None) -> "pd.DataFrame":
+    """Every time point has the same ids, so the rows of another would pass for this one's."""
+    if "label" not in getattr(table, "columns", ()):
+        raise NucsegError(
+            "The table that goes with outlines needs a column `label`, as the `nuclei` of "
+            "measure_nuclei have."
+        )
+    if "time" not in table or table["time"].nunique() < 2:
+        return table
+    if time is None:
+        raise NucsegError("The table has several time points. Give the rows of these labels' own.")
+    return table[table["time"] == time]
 
 
 def _by_label(table: "pd.DataFrame", z: int) -> dict[int, dict[str, bool | int | float | str]]:
