@@ -21,7 +21,7 @@ REGIONS = "region_planes.csv"
 TOP_PLANES = 3
 """So many of the first planes with nuclei say what this stack's tissue looks like."""
 OF_THE_FIELD = re.compile("ncr|density_|field_")
-OF_THE_PLANE = re.compile("count|nuclear_area|likely_errors|(positive|negative)(_3d)?$")
+OF_THE_PLANE = re.compile("count|nuclear_area|likely_false|(positive|negative)(_3d)?$")
 
 
 class NucleiStudied(Studied):
@@ -86,9 +86,8 @@ class NucleiStudied(Studied):
         # Release 0.1.0 wrote none.
         with suppress(NucsegError):
             return snapshot_of(folder, read_source(source), rows), caption
-        return snapshot_of(
-            folder, None, rows
-        ), f"{caption} without its image, which is gone".strip()
+        caption = f"{caption} without its image, which is gone".strip()
+        return snapshot_of(folder, None, rows), caption
 
 
 STUDIED = NucleiStudied()

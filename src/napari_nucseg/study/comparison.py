@@ -13,11 +13,12 @@ from natsort import natsorted
 from ..errors import NucsegError
 from ..jobs import Value
 from ..measure.columns import quantity_of, title_of, unit_of
+from ..wording import listed
 from . import remarks, rows, statistics
 from .bins import Bins
 from .settings import StudySettings
 from .statistics import FEWEST_SUBJECTS
-from .wording import effect_text, listed, p_text
+from .wording import effect_text, p_text
 
 AMOUNTS = re.compile("ncr|count|density|area|volume|diameter|length|thickness|surface|distance")
 """Measures with a true zero, which vary in proportion to their size."""

@@ -6,9 +6,9 @@ from importlib import metadata
 from ..files.provenance import LIBRARIES
 from ..jobs import job_for
 from ..measure.columns import title_of, unit_of
+from ..wording import counted, listed
 from .comparison import Comparison
 from .study import PROGRAM, Study
-from .wording import counted, listed
 
 ALWAYS_NAMED = ("method", "threshold")
 SCIPY = (

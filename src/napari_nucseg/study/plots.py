@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from ..measure.columns import title_of
+from ..wording import shortened
 from . import statistics
 from .comparison import Comparison
 
@@ -149,9 +150,8 @@ def legend_of(study: Comparison, letters: int, lines: int = 3) -> tuple[list[Lin
 
 
 def wrapped(text: str, letters: int, lines: int = 4) -> str:
-    """Cut in the middle if need be, since names differ at their ends. Dollars are no formula."""
-    most = letters * lines - (lines - 1) * letters // 5
-    text = text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    """On so many lines of so many letters. Dollars are no formula."""
+    text = shortened(text, letters * lines - (lines - 1) * letters // 5)
     # textwrap would cut a name such as a file has in mid-word, and not after an underscore.
     pieces = re.findall(rf".{{1,{letters}}}(?:(?<=[ _/])|$)|.{{{letters}}}", text)
     return "\n".join(map(str.strip, pieces)).replace("$", r"\$")

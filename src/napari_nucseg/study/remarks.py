@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from natsort import natsorted
 
+from ..wording import counted, listed
 from .rows import NOT_SHARED
 from .statistics import FEWEST_SUBJECTS
-from .wording import counted, listed
 
 if TYPE_CHECKING:
     from .comparison import Comparison

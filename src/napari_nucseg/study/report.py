@@ -16,10 +16,11 @@ from ..files.text import printable
 from ..labels.analysis import name_planes
 from ..measure.columns import title_of
 from ..progress import Progress
+from ..wording import counted
 from .methods import citations, methods_text
 from .results import reading
 from .study import Entry, Study
-from .wording import counted, number_text, p_text
+from .wording import number_text, p_text
 
 
 class Card(NamedTuple):

@@ -10,7 +10,7 @@ from natsort import natsorted, ns
 from ..errors import NucsegError
 from ..files.text import printable
 from ..measure.columns import quantity_of
-from .wording import listed
+from ..wording import listed
 
 DEPTHS = ("depth_um", "depth_planes")
 AXES = (*DEPTHS, "subfield", "layer", "region", "time")

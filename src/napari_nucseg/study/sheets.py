@@ -17,8 +17,8 @@ from zipfile import BadZipFile
 from charset_normalizer import from_bytes
 
 from ..errors import NucsegError
+from ..wording import listed
 from .design import Edit
-from .wording import listed
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MOST_BYTES = 20_000_000

@@ -19,13 +19,13 @@ from ..image.formats import stem
 from ..jobs import Studied, Values, job_for, studied
 from ..measure.columns import quantity_of
 from ..progress import Progress, unwatched
+from ..wording import listed
 from . import details, rows
 from .comparison import Comparison
 from .design import Edit, Proposal, keep_edits, load_edits, propose
 from .results import Result, reading, result_folders
 from .settings import StudySettings
 from .sheets import NOT_LISTED, Input, read_design
-from .wording import listed
 
 PROGRAM = "napari-nucseg"
 BY_HAND, FROM_IMAGE, OF_FILE = "set by hand", "found from the image", "the zero of its file"

@@ -1,20 +1,6 @@
-"""Numbers and lists as a reader says them."""
+"""Effects and p values as a reader says them."""
 
 import math
-from collections.abc import Iterable
-
-NAMES_SHOWN = 5
-
-
-def listed(names: Iterable[object]) -> str:
-    """The first few, and how many more there are."""
-    each = list(dict.fromkeys(map(str, names)))
-    more = [f"and {len(each) - NAMES_SHOWN} more"] * (len(each) > NAMES_SHOWN)
-    return ", ".join([*each[:NAMES_SHOWN], *more])
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def number_text(value: float) -> str:

@@ -29,7 +29,7 @@ from ...study.rows import NOTHING
 from ...study.settings import StudySettings
 from ...study.sheets import SHEET_SUFFIXES
 from ...study.study import Entry, Study
-from ...study.wording import counted, listed
+from ...wording import counted, listed
 from ..live.analysis_layer import AnalysisLayer, links_in
 from ..live.live_layer import go_to_plane
 from ..widgets.batch_widget import batches
