@@ -237,3 +237,21 @@ def test_unlike_results_are_never_compared_in_silence(column):
 def test_bad_input(spoil, options, message):
     with pytest.raises(NucsegError, match=message):
         compare_groups(spoil(exact()), **options)
+
+
+def test_nuclei_in_3d_are_added_up_however_many_planes_a_stack_has():
+    rows = [
+        (group, f"{group}{i}", time, 2.0 * z - 2, (40 + 4 * i) / planes, "unresolved" * (z == 1))
+        for group, planes in (("control", 4), ("treated", 8))
+        for i in range(3)
+        for time in range(2)
+        for z in range(planes)
+    ]
+    table = pd.DataFrame(rows, columns=["group", "name", "time", "depth_um", "count_3d", "flag"])
+    embryos = compare_groups(table, "count_3d")
+    assert embryos.subjects["count_3d"].tolist() == [40, 44, 48] * 2
+    assert embryos.overall["effect"].tolist() == [1]
+    by_depth = compare_groups(table, "count_3d", by="depth").means
+    assert by_depth.query("group == 'control'")["mean"].tolist() == [11, 11, 11]
+    with pytest.raises(NucsegError, match="row_weight must hold numbers"):
+        compare_groups(table.assign(row_weight="heavy"), "count_3d")

@@ -50,6 +50,7 @@ def read(tmp_path):
         ("mouse1/a mouse2/b", "a,all,mouse1 b,all,mouse2"),
         ("pt1/tumour/a pt1/normal/b pt2/tumour/c", "a,tumour,pt1 b,normal,pt1 c,tumour,pt2"),
         ("pt1/site1/a pt2/site2/b", "a,all,pt1 b,all,pt2"),
+        ("wt/old/m1/a wt/new/m2/b ko/old/m3/c", "a,wt/old,m1 b,wt/new,m2 c,ko/old,m3"),
         ("P7/x/a P14/y/b", "a,P7,x b,P14,y"),
     ],
 )

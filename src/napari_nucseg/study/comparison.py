@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from natsort import natsorted
 
 from ..errors import NucsegError
 from ..jobs import Value
@@ -17,12 +16,12 @@ from ..wording import listed
 from . import remarks, rows, statistics
 from .bins import Bins
 from .settings import StudySettings
+from .stacks import WHO, stack_means, stack_totals
 from .statistics import FEWEST_SUBJECTS
 from .wording import effect_text, p_text
 
 AMOUNTS = re.compile("ncr|count|density|area|volume|diameter|length|thickness|surface|distance")
 """Measures with a true zero, which vary in proportion to their size."""
-WHO = ["group", "subject"]
 
 
 def compare_groups(
@@ -38,7 +37,8 @@ def compare_groups(
         stack is one. Rows that have a `flag`, or a negative depth, are left out. A
         `row_weight` says how much a row counts among those of its stack and depth bin.
     measure : str, optional
-        A numeric column, with or without its unit. By default "ncr".
+        A numeric column, with or without its unit. By default "ncr". A stack's planes are averaged,
+        except that its counts of 3-D nuclei, such as "count_3d", are added up.
     **settings
         `reference`, the group that others are set against; `effect`, "ratio" or "difference";
         `paired`; `bin_width` in µm; `time`, one time point; and `by`, a column to compare along
@@ -114,9 +114,11 @@ class Comparison:
         if table.empty:
             raise NucsegError("There is nothing to compare: the table has no rows.")
         self.measure = rows.choose_measure(planes, settings.measure)
-        self.axis = rows.choose_axis(planes, settings.by)
-        if rows.is_depth(self.axis) and not pd.api.types.is_numeric_dtype(table[self.axis]):
-            raise NucsegError(f"The column {self.axis} must hold numbers alone.")
+        self.axis = rows.choose_axis(planes, settings.by, self.measure)
+        for name in table:
+            numeric = name == rows.WEIGHT or (name == self.axis and rows.is_depth(name))
+            if numeric and not pd.api.types.is_numeric_dtype(table[name]):
+                raise NucsegError(f"The column {name} must hold numbers alone.")
         table = self._at_time(table)
         table["left_out"] = rows.reasons_to_leave_out(table, self.measure, self.axis)
         used = table[table["left_out"] == ""]
@@ -127,9 +129,13 @@ class Comparison:
         table["level"] = self._levels(table, used)
         self.planes, used = table, table.loc[used.index]
 
-        self.kind, self._stacks = self._stack_values(used)
+        if self.measure in rows.TOTALS:
+            self._stacks = stack_totals(used, self.measure)
+        else:
+            self._stacks = stack_means(used, self.measure, self.axis if self.bins else None)
         self.values = self._stacks.groupby(WHO).mean().loc[self.groups]
         """A row for each subject of each group, and a column for each level."""
+        self.kind = self._kind_of_effect()
         self.members = {group: set(self.values.loc[group].index) for group in self.groups}
         self._covered = {group: _covered(self.values.loc[group]) for group in self.groups}
         self.shared = self._shared_levels()
@@ -276,24 +282,8 @@ class Comparison:
         digits = 2 - int(np.floor(np.log10(self.bins.width)))
         return depths.groupby(self.bins.of(depths)).transform("mean").round(digits)
 
-    def _stack_values(self, used: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-        """The kind of effect, and a row for each stack with a column for each level."""
-        offsets = used[self.axis].astype(float) - used["level"] if self.bins else 0.0
-        weight = used[rows.WEIGHT].astype(float) if rows.WEIGHT in used else 1.0
-        cells = used[[*WHO, "stack", "level"]].assign(
-            value=used[self.measure].astype(float) * weight, offset=offsets * weight, weight=weight
-        )
-        sums = cells.groupby([*WHO, "stack", "level"], observed=True).sum()
-        cells = sums.div(sums["weight"], axis=0).unstack("level")
-        levels = natsorted(cells["value"].columns)
-        values = cells["value"][levels]
-        kind = self._kind_of_effect(values.groupby(WHO).mean())
-        if self.bins and len(levels) > 1:
-            values = _at_bin_depths(values, cells["offset"][levels])
-        return kind, values
-
-    def _kind_of_effect(self, values: pd.DataFrame) -> str:
-        if values.min(axis=None) > 0:
+    def _kind_of_effect(self) -> str:
+        if self.values.min(axis=None) > 0:
             return self.settings.effect or (
                 "ratio" if AMOUNTS.search(self.measure) else "difference"
             )
@@ -341,20 +331,7 @@ class Comparison:
         table.insert(3, "measure", self.measure)
         table.insert(table.columns.get_loc("effect"), "kind", self.kind)
         table.insert(table.columns.get_loc("df"), "p_uncorrected", p)
-        fewest = np.minimum(table["subjects"], table["reference_subjects"])
-        reasons = {
-            "": np.isfinite(p),
-            f"No test is possible: the groups share no {self.level_word}.": fewest == 0,
-            f"No test is possible with fewer than {FEWEST_SUBJECTS} subjects in a group.": (
-                fewest < FEWEST_SUBJECTS
-            ),
-        }
-        note = np.select(
-            [np.asarray(each, bool) for each in reasons.values()],
-            list(reasons),
-            "No test is possible: the subjects do not vary.",
-        )
-        return table.assign(p=statistics.holm(p), note=note)
+        return table.assign(p=statistics.holm(p), note=remarks.on_tests(table, self.level_word))
 
     def _means(self, values: pd.DataFrame) -> pd.DataFrame:
         tables = [
@@ -368,21 +345,6 @@ class Comparison:
 
     def _with_axis(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.rename(columns={"level": self.axis or "level"})
-
-
-def _at_bin_depths(values: pd.DataFrame, offsets: pd.DataFrame) -> pd.DataFrame:
-    """Each stack's values, moved to the depths of their bins along the slope that all share.
-
-    Planes that lie deeper in their bin than other stacks' do would else pass for another tissue.
-    """
-    least = values.min(axis=None)
-    scaled = np.log(values) if least > 0 else values
-    slope = np.gradient(statistics.profile(scaled.to_numpy()), values.columns.to_numpy(float))
-    moved = scaled - (offsets - offsets.mean()) * slope
-    if least > 0:
-        return np.exp(moved)
-    # A count or a share stays above zero, and a zero stays zero.
-    return moved.where((moved > 0) & (values > 0), values) if least == 0 else moved
 
 
 def _covered(values: pd.DataFrame) -> np.ndarray:

@@ -59,7 +59,10 @@ def propose(specimens: Sequence[Specimen], *, paired: bool = False) -> list[Prop
         grouped = len(lower) > 1 and not all(re.search(r"\d$", name) for name in lower)
         pairs = [(_part(parts, 1) * grouped or ONE_GROUP, _part(parts, 0)) for parts in folders]
     else:
-        pairs = [(_part(parts, 0) or ONE_GROUP, _part(parts, 1)) for parts in folders]
+        # In "control/male/mouse 1", neither sex is a subject.
+        levels = enumerate(zip(*folders, strict=False))
+        at = next((i for i, names in levels if all(map(_SUBJECT.fullmatch, names))), 1)
+        pairs = [("/".join(parts[:at]) or ONE_GROUP, _part(parts, at)) for parts in folders]
         groups_of = Counter(subject for _, subject in set(pairs) if subject)
         if not paired and max(groups_of.values(), default=0) > 1:
             pairs = [(group, subject and f"{group}/{subject}") for group, subject in pairs]

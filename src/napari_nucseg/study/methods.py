@@ -8,6 +8,7 @@ from ..jobs import job_for
 from ..measure.columns import title_of, unit_of
 from ..wording import counted, listed
 from .comparison import Comparison
+from .rows import TOTALS
 from .study import PROGRAM, Study
 
 ALWAYS_NAMED = ("method", "threshold")
@@ -81,9 +82,11 @@ def _exclusions(study: Study) -> Iterator[str]:
 
 def _averaging(compared: Comparison) -> Iterator[str]:
     stack = compared.input_word
-    averaged = f"{title_of(compared.measure)} was averaged within each {stack}"
+    total = compared.measure in TOTALS
+    verb, again = ("added up", "averaged ") if total else ("averaged", "")
+    averaged = f"{title_of(compared.measure)} was {verb} within each {stack}"
     if compared.named_subjects:
-        yield f"{averaged} and then within each subject, which was the unit of analysis."
+        yield f"{averaged} and then {again}within each subject, which was the unit of analysis."
     else:
         yield f"{averaged}. No subjects were given, so each {stack} was taken for one."
     totals = compared.subjects.groupby("group", sort=False)["stacks"].agg(["size", "sum"])

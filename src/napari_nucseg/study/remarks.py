@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 from natsort import natsorted
 
@@ -80,3 +81,17 @@ def on_subjects(study: "Comparison", used: pd.DataFrame) -> Iterator[str]:
         yield f"Left out of a paired test, since they lack a group: {listed(natsorted(unmatched))}."
     if twice:
         yield f"In two groups, but counted as different subjects: {listed(natsorted(twice))}."
+
+
+def on_tests(tests: pd.DataFrame, level_word: str) -> np.ndarray:
+    """For each row, why it has no p. It is empty for those that have one."""
+    fewest = np.minimum(tests["subjects"], tests["reference_subjects"]).to_numpy(int)
+    reasons = {
+        "": np.isfinite(tests["p"].to_numpy(float)),
+        f"No test is possible: the groups share no {level_word}.": fewest == 0,
+        f"No test is possible with fewer than {FEWEST_SUBJECTS} subjects in a group.": (
+            fewest < FEWEST_SUBJECTS
+        ),
+    }
+    otherwise = "No test is possible: the subjects do not vary."
+    return np.select(list(reasons.values()), list(reasons), otherwise)

@@ -17,9 +17,10 @@ from ..labels.analysis import name_planes
 from ..measure.columns import title_of
 from ..progress import Progress
 from ..wording import counted
+from .entries import Entry
 from .methods import citations, methods_text
 from .results import reading
-from .study import Entry, Study
+from .study import Study
 from .wording import number_text, p_text
 
 

@@ -10,6 +10,7 @@ from natsort import natsorted, ns
 from ..errors import NucsegError
 from ..files.text import printable
 from ..measure.columns import quantity_of
+from ..measure.flags import REASONS
 from ..wording import listed
 
 DEPTHS = ("depth_um", "depth_planes")
@@ -19,21 +20,13 @@ NOTHING = "nothing"
 """As an axis: all the planes of a stack are pooled."""
 WEIGHT = "row_weight"
 USUAL_MEASURES = ("ncr", "area")
+TOTALS = ("count_3d", "positive_3d", "negative_3d")
+"""A 3-D nucleus is counted on one plane alone, so a mean over planes would go by their number."""
 NOT_MEASURES = {
-    *(
-        "group",
-        "subject",
-        "name",
-        "stack",
-        "plane",
-        "depth",
-        "time",
-        "channel",
-        "section",
-        "region",
-    ),
-    *("label", "object", "first_plane", "last_plane", "x", "y", "z", "level", "part", "pixel_size"),
-    *("section_spacing", "number_step", "on_edge", "corrected", WEIGHT, "on_edge_3d", "time_s"),
+    *("group", "subject", "name", "stack", "plane", "depth", "time", "channel", "section"),
+    *("label", "object", "first_plane", "last_plane", "x", "y", "z", "level", "part", "region"),
+    *("pixel_size", "section_spacing", "number_step", "on_edge", "on_edge_3d", "corrected"),
+    *("time_s", WEIGHT),
 }
 """Numbers that name or place a row, or that tell how it was made."""
 ABOVE_SURFACE, NO_VALUE, NOT_SHARED = "above the surface", "no value", "not shared by the groups"
@@ -77,12 +70,13 @@ def choose_measure(table: pd.DataFrame, wanted: str | None) -> str:
     )
 
 
-def choose_axis(table: pd.DataFrame, wanted: str | None) -> str | None:
+def choose_axis(table: pd.DataFrame, wanted: str | None, measure: str) -> str | None:
     known = [name for name in AXES if name in table and table[name].notna().any()]
     if set(DEPTHS) <= set(known):
         known.remove(min(reversed(DEPTHS), key=lambda name: table[name].count()))
     if not wanted:
-        return next((name for name in known if name != "time"), None)
+        unasked = ("time", *DEPTHS * (measure in TOTALS))
+        return next((name for name in known if name not in unasked), None)
     if wanted.strip().casefold() == NOTHING:
         return None
     others = (str(name) for name in table if name not in ("group", "subject", "name"))
@@ -134,9 +128,12 @@ def reasons_to_leave_out(table: pd.DataFrame, measure: str, axis: str | None) ->
             table[axis].isna() | (table[axis] == np.inf)
         ).to_numpy(bool)
     depths = table[[name for name in DEPTHS if name in table]].select_dtypes("number")
-    reasons[ABOVE_SURFACE] = (depths < 0).any(axis=1).to_numpy(bool)
+    if is_depth(axis) or measure not in TOTALS:
+        reasons[ABOVE_SURFACE] = (depths < 0).any(axis=1).to_numpy(bool)
     # A study's own table of planes has reasons that hold only for what it compared.
-    unflagged = ("", "False", "0", NO_VALUE, NOT_SHARED)
+    unflagged: tuple[str, ...] = ("", "False", "0", NO_VALUE, NOT_SHARED)
+    if measure in TOTALS:  # The planes at the top and bottom of a specimen have few nuclei.
+        unflagged += (*REASONS, ABOVE_SURFACE)
     for flags in (_text(table, "flag"), _text(table, "left_out")):
         for flag in (flag for flag in flags.unique() if flag not in unflagged):
             reason = "flagged" if flag in ("True", "1") else flag

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
-import numpy as np
 import pandas as pd
 from natsort import natsorted, ns
 
@@ -23,26 +22,12 @@ from ..wording import listed
 from . import details, rows
 from .comparison import Comparison
 from .design import Edit, Proposal, keep_edits, load_edits, propose
+from .entries import FROM_IMAGE, Entry, joined_rows
 from .results import Result, reading, result_folders
 from .settings import StudySettings
 from .sheets import NOT_LISTED, Input, read_design
 
 PROGRAM = "napari-nucseg"
-BY_HAND, FROM_IMAGE, OF_FILE = "set by hand", "found from the image", "the zero of its file"
-"""Where a surface comes from."""
-
-
-class Entry(NamedTuple):
-    """An input, as the design has it."""
-
-    result: Result
-    name: str
-    group: str
-    subject: str
-    surface: int | None
-    """The plane at depth zero, if one is."""
-    surface_from: str
-    left_out: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +128,11 @@ class Study:
     @cached_property
     def entries(self) -> list[Entry]:
         """Each specimen counts once, however many results it has."""
-        entries = {f: self._entry(f) for f in self.results if f not in self.removed}
+        entries = {
+            folder: Entry.of(result, self._proposals[folder], self.edits.get(folder, Edit()))
+            for folder, result in self.results.items()
+            if folder not in self.removed
+        }
         wanted = [folder for folder, entry in entries.items() if not entry.left_out]
         wanted.sort(key=lambda folder: -self.results[folder].record.version)
         twice = doubles({f: self.results[f].record for f in wanted}, lambda f: entries[f].name)
@@ -232,56 +221,19 @@ class Study:
         proposals = propose(specimens, paired=bool(self.settings.paired))
         return dict(zip(self.results, proposals, strict=True))
 
-    def _entry(self, folder: Path) -> Entry:
-        result, proposal = self.results[folder], self._proposals[folder]
-        edit, depths = self.edits.get(folder, Edit()), result.depths
-        if depths is not None and edit.surface in depths:
-            surface, origin = edit.surface, BY_HAND
-        elif result.found_surface is not None:
-            surface, origin = result.found_surface, FROM_IMAGE
-        else:
-            zeros = [] if depths is None else depths.index[depths.to_numpy() == 0].tolist()
-            typed = result.record.settings.get("surface") is not None
-            surface, origin = next(iter(zeros), None), BY_HAND if typed else OF_FILE
-        subject = proposal.subject if edit.subject is None else edit.subject
-        group = edit.group or proposal.group
-        return Entry(result, proposal.name, group, subject, surface, origin, edit.left_out or "")
-
     def _rows_of(self, result: Result, axis: str) -> pd.DataFrame:
         with reading(result.folder):
             return self.job.rows_by(axis, result.folder, result.rows)
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
-        """Of all that count, with depths below each one's own surface."""
+        """Of all that count."""
         if not (entries := self.counted):
             raise NucsegError("Every input is left out, so there is nothing to compare.")
         axis = (self.settings.by or "").strip().casefold()
         tables = [self._rows_of(entry.result, axis) for entry in entries]
-        table, each = pd.concat(tables, ignore_index=True), list(map(len, tables))
-        about = {
-            "group": [entry.group for entry in entries],
-            "subject": [entry.subject for entry in entries],
-            "name": [entry.name for entry in entries],
-            "settings": [settings_code(self.pools[entry.result.folder]) for entry in entries],
-        }
-        columns = {
-            name: np.repeat(np.array(values, object), each) for name, values in about.items()
-        }
-        times = [entry.result.record.specimen.source.time for entry in entries]
-        if any(times):
-            columns["time"] = np.repeat([time or 0 for time in times], each)
-        zeros = np.repeat([_zero(entry) for entry in entries], each)
-        depths = table.filter(rows.DEPTHS).sub(zeros, axis=0).round(9)
-        if not depths.any(axis=None):  # Single pictures.
-            table = table.drop(columns=depths.columns)
-        else:
-            # The top of a stack is at zero in any unit.
-            alone = np.repeat([len(entry.result.rows) == 1 for entry in entries], each)
-            depths[alone & (depths == 0).any(axis=1)] = 0
-            table = table.assign(**depths)
-        table = table.drop(columns=list(columns), errors="ignore")
-        return pd.concat([pd.DataFrame(columns), table], axis=1)
+        codes = [settings_code(self.pools[entry.result.folder]) for entry in entries]
+        return joined_rows(entries, tables, codes)
 
     def _with_detail(self, table: pd.DataFrame, wanted: str) -> pd.DataFrame:
         """With each plane's mean of a measure of single objects."""
@@ -347,11 +299,6 @@ class Study:
 
 def _specimens(results: Mapping[Path, Result]) -> dict[Path, Specimen]:
     return {folder: result.record.specimen for folder, result in results.items()}
-
-
-def _zero(entry: Entry) -> float:
-    depths = entry.result.depths
-    return 0.0 if depths is None or entry.surface is None else float(depths[entry.surface])
 
 
 def _aliases(result: Result) -> Sequence[str]:

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 from ...errors import NucsegError
 from ...files.text import printable
 from ...study.design import Edit
-from ...study.study import BY_HAND, Entry
+from ...study.entries import BY_HAND, Entry
 from ..widgets.tasks import reported
 
 COLUMNS = {

@@ -23,12 +23,13 @@ from ...measure.columns import quantity_of, title_of
 from ...progress import Progress
 from ...study.comparison import Comparison
 from ...study.design import Edit
+from ...study.entries import Entry
 from ...study.output import REPORT, files_in_the_way, write_study
 from ...study.results import NoResults, summarised_table
 from ...study.rows import NOTHING
 from ...study.settings import StudySettings
 from ...study.sheets import SHEET_SUFFIXES
-from ...study.study import Entry, Study
+from ...study.study import Study
 from ...wording import counted, listed
 from ..live.analysis_layer import AnalysisLayer, links_in
 from ..live.live_layer import go_to_plane
