@@ -1,23 +1,20 @@
 """In 3-D too, any mix of edits, undo, new settings and saving agrees with a plain model."""
 
-import copy
-import tempfile
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import invariant, precondition, rule
 
-from napari_nucseg import NucleiSettings, read_analysis
-from napari_nucseg.files.analysis import save_analysis
+from napari_nucseg import NucleiSettings
 from napari_nucseg.image.image import Image
 from napari_nucseg.labels.analysis import Analysis, State
 from napari_nucseg.measure.settings import DepthSettings
 from napari_nucseg.nuclei import quick_edits
 from napari_nucseg.nuclei.method import NucleiMethod
 from napari_nucseg.nuclei.volume.simulate import Nuclei, simulate_volume
+from tests.labels.afternoon import Afternoon
 
 IMAGE = simulate_volume(range(0, 30, 3), 40, 0, Nuclei(packing=0.3))[0]
 GIVEN = NucleiSettings("adaptive", 1, 14, 0.5, False, False, "frame", 4095)
@@ -58,21 +55,10 @@ class Model:
         self.drawn[where] = labels[where]
 
 
-class Afternoon(RuleBasedStateMachine):
+class In3D(Afternoon):
     def __init__(self):
-        super().__init__()
-        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self.analysis = Analysis(State(method(0), depth=DEPTH))
-        self.store, self.choice, self.model = self.analysis.store, 0, Model()
-        self.past, self.future, self.labels = [], [], self.read()
-
-    def read(self):
-        return np.array([self.store.labels(z) for z in range(len(IMAGE))])
-
-    def step(self):
-        self.past.append(copy.deepcopy(self.model))
-        self.future.clear()
-        return self.model
+        super().__init__(Analysis(State(method(0), depth=DEPTH)), Model())
+        self.labels = self.read()
 
     def edited(self, where, value):
         """The store has been edited, and must show just this change."""
@@ -133,24 +119,9 @@ class Afternoon(RuleBasedStateMachine):
         self.store.review(z, ticked)
         model.claim(self.labels, np.isin(self.labels, self.labels[z]) & (self.labels > 0) & ticked)
 
-    @rule(back=st.booleans())
-    def undo_or_redo(self, back):
-        source, target = (self.past, self.future) if back else (self.future, self.past)
-        assert bool(self.store.undo() if back else self.store.redo()) == bool(source)
-        if source:
-            target.append(self.model)
-            self.model = source.pop()
-
     @rule(choice=st.integers(0, 2))
     def change_settings(self, choice):
         self.choice, self.store.method = choice, method(choice)
-
-    @rule()
-    def save_and_reopen(self):
-        save_analysis(self.analysis, path := Path(self.folder.name, "a.nucseg"))
-        self.analysis, self.past, self.future = read_analysis(path), [], []
-        self.store = self.analysis.store
-        np.testing.assert_array_equal(self.read(), self.labels)
 
     @invariant()
     def agrees(self):
@@ -164,9 +135,6 @@ class Afternoon(RuleBasedStateMachine):
         np.testing.assert_array_equal(self.labels, expected)
         assert len(set(ids)) == len(ids) and all(ids)
 
-    def teardown(self):
-        self.folder.cleanup()
 
-
-TestAfternoonIn3D = Afternoon.TestCase
+TestAfternoonIn3D = In3D.TestCase
 TestAfternoonIn3D.settings = settings(max_examples=8, stateful_step_count=20)

@@ -1,22 +1,19 @@
 """Any mix of edits, undo, new settings, eviction and saving agrees with a plain in-memory model."""
 
-import copy
-import tempfile
 from functools import cache
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import invariant, rule
 
-from napari_nucseg import NucleiSettings, read_analysis, segment_nuclei
-from napari_nucseg.files.analysis import save_analysis
+from napari_nucseg import NucleiSettings, segment_nuclei
 from napari_nucseg.image.image import Image
 from napari_nucseg.labels.analysis import Analysis, State
 from napari_nucseg.nuclei.method import NucleiMethod
 from napari_nucseg.nuclei.simulate import simulate_stack
+from tests.labels.afternoon import Afternoon
 
 IMAGE = np.stack([simulate_stack(1, 160, seed)[0][0, 40:120, 40:120] for seed in range(3)])
 GIVEN = {"nucleus_size": 11, "dark_nuclei": False}
@@ -58,21 +55,13 @@ class Plane:
                 yield mask & ~blocked
 
 
-class Afternoon(RuleBasedStateMachine):
+class ByPlane(Afternoon):
     def __init__(self):
-        super().__init__()
-        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         # Room for one plane, so that every step evicts.
         self.small_cache = mock.patch("napari_nucseg.labels.cache.CACHE_BYTES", 1)
         self.small_cache.start()
-        self.analysis = Analysis(State(NucleiMethod(Image(IMAGE), NucleiSettings(**GIVEN))))
-        self.store = self.analysis.store
-        self.choice, self.model, self.past, self.future = 0, [Plane() for _ in IMAGE], [], []
-
-    def step(self, z):
-        self.past.append(copy.deepcopy(self.model))
-        self.future.clear()
-        return self.model[z]
+        method = NucleiMethod(Image(IMAGE), NucleiSettings(**GIVEN))
+        super().__init__(Analysis(State(method)), [Plane() for _ in IMAGE])
 
     def write(self, z, where, value):
         before = self.store.labels(z)
@@ -83,7 +72,7 @@ class Afternoon(RuleBasedStateMachine):
         np.testing.assert_array_equal(self.store.labels(z), after)
         if (changed := before != after).any():
             mine = changed | (np.isin(before, [*before[changed], value]) & (before > 0))
-            plane = self.step(z)
+            plane = self.step()[z]
             plane.decided |= mine
             plane.drawn[mine] = after[mine]
             plane.kept -= {*before[changed], value}
@@ -107,7 +96,7 @@ class Afternoon(RuleBasedStateMachine):
         label = np.unique(labels)[which % len(np.unique(labels))]
         self.store.keep(z, [label])
         if label and label not in self.model[z].drawn:
-            plane = self.step(z)
+            plane = self.step()[z]
             plane.decided |= labels == label
             plane.drawn[labels == label] = label
             plane.kept.add(label)
@@ -118,42 +107,26 @@ class Afternoon(RuleBasedStateMachine):
         area[y : y + 9, x : x + 9] = True
         self.store.keep_empty(z, area)
         if (area := area & (self.store.labels(z) == 0) & ~self.model[z].decided).any():
-            self.step(z).decided |= area
+            self.step()[z].decided |= area
 
     @rule(z=planes, rows=st.integers(1, 30))
     def exclude(self, z, rows):
         area = np.indices(IMAGE.shape[1:])[0] < rows
         self.store.exclude([z], area)
-        plane = self.step(z)
+        plane = self.step()[z]
         plane.excluded |= area
         plane.drawn[area] = 0
 
     @rule(z=planes)
     def toggle_review(self, z):
-        plane = self.step(z)
+        plane = self.step()[z]
         self.store.review(z, plane.frozen is None)
         plane.frozen = found(self.choice)[z] if plane.frozen is None else None
-
-    @rule(back=st.booleans())
-    def undo_or_redo(self, back):
-        source, target = (self.past, self.future) if back else (self.future, self.past)
-        assert bool(self.store.undo() if back else self.store.redo()) == bool(source)
-        if source:
-            target.append(self.model)
-            self.model = source.pop()
 
     @rule(choice=st.integers(0, 3))
     def change_settings(self, choice):
         self.choice = choice
         self.store.method = self.store.method.configured(NucleiSettings(**SETTINGS[choice]), None)
-
-    @rule()
-    def save_and_reopen(self):
-        path, before = Path(self.folder.name, "a.nucseg"), list(map(self.store.labels, range(3)))
-        save_analysis(self.analysis, path)
-        self.analysis, self.past, self.future = read_analysis(path), [], []
-        self.store = self.analysis.store
-        np.testing.assert_array_equal(list(map(self.store.labels, range(3))), before)
 
     @invariant()
     def agrees(self):
@@ -170,8 +143,8 @@ class Afternoon(RuleBasedStateMachine):
 
     def teardown(self):
         self.small_cache.stop()
-        self.folder.cleanup()
+        super().teardown()
 
 
-TestAfternoon = Afternoon.TestCase
+TestAfternoon = ByPlane.TestCase
 TestAfternoon.settings = settings(max_examples=12, stateful_step_count=25)

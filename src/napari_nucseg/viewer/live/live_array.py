@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from psygnal import Signal
 
 from ...errors import NucsegError
-from ...labels.store import Key, LabelStore, coordinates
+from ...labels.stack import Key, coordinates
+from ...labels.store import LabelStore
 from ...progress import Progress, unwatched
 from ..widgets.tasks import wait
 from .napari_private import DRAWING, PAINTING, called_by
