@@ -32,8 +32,9 @@ assert napari_nucseg.segment_nuclei(stack, pixel_size=0.75, method="paper").any(
 tifffile.imwrite("stack.tif", stack)
 iio.imwrite("section.png", synthetic_section(pixel_size=4)[0])
 nucseg = Path(sys.executable).with_name("nucseg")
-subprocess.run([nucseg, "nuclei", "stack.tif", "--out", "a"], check=True)
-subprocess.run([nucseg, "hippocampus", "section.png", "--out", "b"], check=True)
+for words in ("nuclei stack.tif --out a", "study a --out s", "hippocampus section.png --out b"):
+    subprocess.run([nucseg, *words.split()], check=True)
+assert "data:image/jpeg" in Path("s/report.html").read_text("utf-8")
 assert pd.read_csv("a/stack/planes.csv")["count"].min() > 5
 assert tifffile.imread("b/section/labels.ome.tif").max() == 2
 """
@@ -72,6 +73,7 @@ def main():
     parser.add_argument("--git", action="store_true", help="from a git URL in place of a wheel")
     options = parser.parse_args()
     environment = os.environ | {"DISPLAY": os.environ.get("DISPLAY", "") if options.qt else ""}
+    environment.pop("PYTHONPATH", None)
     with tempfile.TemporaryDirectory() as scratch:
 
         def run(*command):
