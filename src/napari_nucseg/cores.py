@@ -4,6 +4,7 @@ What is shared out does not share itself out again, so work never has more threa
 """
 
 import functools
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -46,7 +47,8 @@ def side_by_side(
     bounded, and work that is given up ends soon.
     """
     threads = min(cores(), most or cores())
-    if threads == 1:
+    # The last autosave runs as Python exits, when no thread can be started.
+    if threads == 1 or not threading.main_thread().is_alive():
         yield from map(work, items)
         return
     pool, ahead = thread_pool(threads), deque[Future[Result]]()

@@ -1,11 +1,11 @@
 import numpy as np
 import openpyxl
 import pandas as pd
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from openpyxl.utils.escape import unescape
 
-from napari_nucseg.files import tables
+from napari_nucseg.files import rows, tables
 from napari_nucseg.files.tables import open_workbook, write_csv, write_workbook
 
 TABLE = pd.DataFrame(
@@ -42,7 +42,7 @@ def test_a_workbook_keeps_each_kind_of_cell(tmp_path):
 
 def test_a_long_table_goes_on_in_further_sheets(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "SHEET_ROWS", 4)
-    monkeypatch.setattr(tables, "ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(rows, "ROWS_AT_ONCE", 3)
     with open_workbook(tmp_path / "a.xlsx", ["long", "last"]) as book:
         book.append("last", pd.DataFrame({"y": [0]}))
         for numbers in (range(3), range(3, 9)):
@@ -61,3 +61,19 @@ def test_text_stays_text(tmp_path_factory, text):
     write_csv(table, folder / "a.csv")
     (read,) = pd.read_csv(folder / "a.csv", dtype=str, keep_default_na=False)["'=name"]
     assert read in (text, f"'{text}") and not read.lstrip(" ").startswith(tuple("=+-@"))
+
+
+@given(st.lists(st.floats() | st.floats(width=32) | st.integers(-(10**11), 10**11).map(float)))
+@example([0.1, 1e-5, 1e-4, 9.9999999999e-5, 9999999999.5, 1e10, 5e-324, 1000, 0.99999999995, 1e23])
+def test_a_number_has_ten_digits(tmp_path_factory, numbers):
+    path = tmp_path_factory.mktemp("numbers") / "a.csv"
+    write_csv(pd.DataFrame({"x": np.array(numbers, float), "y": 1}), path)
+    for number, row in zip(numbers, path.read_text().splitlines()[1:], strict=True):
+        # One that is a hair from halfway may be rounded either way.
+        near = {f"{x + 0:.10g}" for x in (number * (1 - 5e-16), number, number * (1 + 5e-16))}
+        assert row.removesuffix(",1") in (near if number == number else {""})
+
+
+def test_a_row_of_one_empty_cell_is_no_empty_line(tmp_path):
+    write_csv(pd.DataFrame({"x": [np.nan, 1]}), tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text().splitlines() == ["x", '""', "1"]

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
 import dask
 from cachetools import LRUCache, cached
 from dask.delayed import Delayed
-from dask.system import CPU_COUNT
+from dask.threaded import get as on_threads
 
+from ..cores import cores, thread_pool
 from ..errors import Cancelled, NucsegError
 from ..jobs import Reporter
 from ..labels.method import LinkedMethod, Method, is_linked
@@ -119,16 +120,12 @@ def computed(
 
 
 @contextmanager
-def open_engine(scheduler: str | None, threads: int | None) -> Iterator[Engine]:
+def open_engine(scheduler: str | None) -> Iterator[Engine]:
     """On the dask.distributed scheduler at this address, or on local threads if there is none."""
     if scheduler is None:
-        threads = threads or CPU_COUNT
         try:
-            with (
-                ThreadPoolExecutor(threads, "nucseg-batch") as pool,
-                ThreadPoolExecutor(2, "nucseg-batch") as ahead,
-            ):
-                yield _Threads(threads, pool, ahead)
+            with thread_pool(cores()) as pool, thread_pool(2) as ahead:
+                yield _Threads(cores(), pool, ahead)
         finally:
             _opened.cache_clear()  # Windows lets nobody rename a file that is open.
         return
@@ -155,7 +152,7 @@ class _Threads(NamedTuple):
     local: bool = True
 
     def start(self, tasks: list[Delayed]) -> Finish:
-        return self.ahead.submit(dask.compute, *tasks, scheduler="threads", pool=self.pool).result
+        return self.ahead.submit(dask.compute, *tasks, scheduler=on_threads, pool=self.pool).result
 
 
 class _Cluster:

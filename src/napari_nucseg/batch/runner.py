@@ -9,8 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, TypeGuard
 
-from dask.system import CPU_COUNT
-
+from ..cores import cores, limited_to
 from ..errors import NucsegError
 from ..files.helper import helped
 from ..files.models import load_model
@@ -110,20 +109,15 @@ def run_batch(
 
     report = BatchReport(out)
     folders = Folders(job, report)
-    with open_engine(scheduler, threads) as engine:
-        finder = SpecimenFinder(
-            work,
-            (r.specimen for r in folders.records.values()),
-            report,
-            progress,
-            threads or CPU_COUNT,
-        )
+    with limited_to(threads), open_engine(scheduler) as engine:
+        earlier = (record.specimen for record in folders.records.values())
+        finder = SpecimenFinder(work, earlier, report, progress)
         specimens = finder.specimens(paths, parts, beside=find_analyses)
         folders.assign(specimens)
         alone = len({specimen.source.path for specimen in specimens}) == 1
         choices = Choices(job, given, model, settings or StoredSettings({}), alone)
         # A second process takes as long to start as it saves over a few results.
-        many = len(specimens) > 4 and (threads or CPU_COUNT) > 1
+        many = len(specimens) > 4 and cores() > 1
         try:
             with helped() if many else nullcontext():
                 _Run(choices, folders, report, overwrite, progress).do(specimens, engine)

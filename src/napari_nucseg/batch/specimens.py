@@ -3,11 +3,11 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..cores import side_by_side
 from ..errors import NucsegError
 from ..files.analysis import SUFFIX, SavedAnalysis, describe_analysis, open_analysis
 from ..files.analysis.saving import copied_for
@@ -65,11 +65,9 @@ class SpecimenFinder:
         earlier: Iterable[Specimen],
         report: BatchReport,
         progress: Progress,
-        threads: int,
     ) -> None:
         """`earlier` are the specimens of the results that are there already."""
         self._job, self._report, self._progress = job, report, progress
-        self._threads = threads
         self._earlier = {specimen.place: specimen for specimen in earlier}
         self._found: dict[Place, Specimen] = {}
         self._saved: dict[Path, Specimen] = {}
@@ -147,10 +145,8 @@ class SpecimenFinder:
         def checksum(z: int) -> str:
             return plane_checksums(image, planes=[z]).get(z, "")
 
-        with (
-            ThreadPoolExecutor(self._threads, "nucseg-batch") as pool,
-            closing(pool.map(checksum, range(image.planes))) as checksums,  # type: ignore[type-var]
-        ):
+        # A lone plane may be a slide, whose bands then share the cores.
+        with closing(side_by_side(checksum, range(image.planes), image.planes)) as checksums:
             for each in checksums:
                 self._progress(0, 0)
                 yield each

@@ -1,8 +1,4 @@
-"""Write tables as CSV or an Excel workbook. Text stays text, whatever it begins with.
-
-pandas and XlsxWriter make a Python call for each cell, which takes longer than finding the nuclei
-does, and holds the GIL. Here a row is filled into a template at once.
-"""
+"""Write tables as CSV or an Excel workbook. Text stays text, whatever it begins with."""
 
 import io
 import re
@@ -23,12 +19,11 @@ import xlsxwriter
 from xlsxwriter.utility import xl_rowcol_to_cell
 
 from ..atomic import atomic
+from .rows import Layout, rows_as_text
 from .text import printable
 
 SHEET_ROWS = 1_048_575
 CELL_LETTERS = 32_767
-ROWS_AT_ONCE = 2_000
-NUMBER = "%.10g"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
@@ -43,12 +38,10 @@ def write_csv_pieces(tables: Iterable[pd.DataFrame], path: str | Path, *, encodi
         for i, table in enumerate(tables):
             if i == 0:
                 file.write(",".join(map(_csv_cell, table.columns)) + "\n")
-            for piece in _pieces(table):
-                slots, columns = _slots(piece, NUMBER, _csv_cell)
-                template = ",".join(slots) + "\n"
-                # A row of one empty cell would be an empty line, which readers skip.
-                rows = (template % row for row in zip(*columns, strict=True))
-                file.write("".join('""\n' if row == "\n" else row for row in rows))
+            # A row of one empty cell would be an empty line, which readers skip.
+            cell = _csv_cell if table.shape[1] > 1 else lambda value: _csv_cell(value) or '""'
+            for rows in rows_as_text(table, Layout(cell, [("", "")] * table.shape[1], ",", "\n")):
+                file.write(rows.decode())
 
 
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None:
@@ -95,12 +88,11 @@ class Workbook:
                 )
             sheet = pages[-1]
             room = SHEET_ROWS - sheet.rows
-            for piece in _pieces(table.iloc[:room]):
-                slots, columns = _slots(piece, f"<c><v>{NUMBER}</v></c>", _xml_cell)
-                template, first = f'<row r="%d">{"".join(slots)}</row>', sheet.rows + 2
-                rows = zip(range(first, first + len(piece)), *columns, strict=True)
-                sheet.body.write("".join([template % row for row in rows]).encode())
-                sheet.rows += len(piece)
+            fitting = table.iloc[:room].copy(deep=False)
+            fitting.insert(0, "", np.arange(len(fitting)) + sheet.rows + 2, allow_duplicates=True)
+            around = [('<row r="', '">'), *[("<c><v>", "</v></c>")] * table.shape[1]]
+            sheet.body.writelines(rows_as_text(fitting, Layout(_xml_cell, around, "", "</row>")))
+            sheet.rows += len(fitting)
             table = table.iloc[room:]
 
     def save(self, path: Path) -> None:
@@ -137,36 +129,6 @@ def _headed(sheets: Iterable[_Sheet]) -> io.BytesIO:
                 page.set_column(i, i, max(len(heading) + 2, 10))
                 page.write_string(0, i, heading, bold)
     return stream
-
-
-def _pieces(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Small enough that other threads get their turn, and that the text takes little memory."""
-    return (table.iloc[i : i + ROWS_AT_ONCE] for i in range(0, len(table), ROWS_AT_ONCE))
-
-
-def _slots(
-    table: pd.DataFrame, number: str, cell: Callable[[object], str]
-) -> tuple[list[str], list[list[object]]]:
-    """For each column, its slot in a row's template and the values that fill it."""
-    slots, columns = [], []
-    for _, column in table.items():
-        values = column.to_numpy()
-        kind = column.dtype.kind if isinstance(column.dtype, np.dtype) else "pandas' own"
-        if kind in ("i", "u"):
-            slot, cells = number.replace(NUMBER, "%d"), values.tolist()
-        elif kind == "f" and np.isfinite(values).all():
-            slot, cells = number, values.tolist()
-        elif kind == "f":
-            slot = "%s"
-            cells = [number % v if v - v == 0 else cell(v) for v in values.tolist()]
-        elif kind == "O":  # It may mix True and 1, which hash alike.
-            slot, cells = "%s", list(map(cell, values))
-        else:
-            codes, kinds = pd.factorize(column)
-            slot, cells = "%s", np.array([*map(cell, kinds), cell(None)], object)[codes].tolist()
-        slots.append(slot)
-        columns.append(cells)
-    return slots, columns
 
 
 def _csv_cell(value: object) -> str:

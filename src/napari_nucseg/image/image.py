@@ -279,8 +279,13 @@ def as_array(given: Any) -> Any:
 
 def read_now(pixels: Array) -> np.ndarray:
     """In this thread: it may run within a dask task, which on a cluster must not start others."""
-    compute = getattr(pixels, "compute", None) if hasattr(pixels, "dask") else None
-    return np.asarray(compute(scheduler="synchronous") if compute else pixels)
+    if not hasattr(pixels, "dask") or not hasattr(pixels, "compute"):
+        return np.asarray(pixels)
+    if hasattr(pixels, "read_directly") and (plane := pixels.read_directly()) is not None:
+        return plane
+    from dask import get  # By its name, dask would first import `distributed`, which is slow.
+
+    return np.asarray(pixels.compute(scheduler=get))
 
 
 def named(name: str, names: Sequence[str]) -> int | None:

@@ -1,25 +1,28 @@
 """Write labels as calibrated OME-TIFF or OME-Zarr, a plane at a time."""
 
+import functools
 import math
-import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import tifffile
 
 from ..atomic import atomic
+from ..cores import side_by_side
 from ..errors import NucsegError
 from ..measure import planes as large
 from ..measure.planes import Sliceable
-from .formats.scene import WHOLE
+from .formats.scene import Window
 from .formats.tiff_metadata import OWN_LABELS, OWN_Z
 from .image import Image
 
 TIFF_SUFFIX, ZARR_SUFFIX = ".ome.tif", ".ome.zarr"
 TILE = 512
+STRIP_PIXELS = 2**20
 
 
 @dataclass(frozen=True)
@@ -96,33 +99,47 @@ def _write_tiff(
     if z:
         metadata["Description"] = f"{OWN_Z}{z}"
     stored = dtype if dtype.itemsize < 8 else np.dtype(np.uint32)
-    tiled = math.prod(shape[-2:]) > large.LARGEST_WHOLE
+    height, width = shape[-2:]
+    tiled, rows = height * width > large.LARGEST_WHOLE, max(STRIP_PIXELS // width, 1)
+    strips = [np.s_[top : top + rows, :] for top in range(0, height, rows)]
+    windows = list(large.squares(shape[-2:], TILE)) if tiled else strips
+    parts = ((plane, window) for plane in planes for window in windows)
     tifffile.imwrite(
         path,
-        _tiles(planes, stored) if tiled else (_narrowed(plane[WHOLE], stored) for plane in planes),
+        side_by_side(lambda part: _packed(*part, stored, tiled), parts),
         tile=(TILE, TILE) if tiled else None,
+        rowsperstrip=rows,
         shape=shape,
         dtype=stored,
         ome=True,
         bigtiff=math.prod(shape) > 2**32,
         photometric="minisblack",
         compression="zlib",
-        compressionargs={"level": 2},  # On labels, quicker than level 1.
-        maxworkers=min(4, os.cpu_count() or 1),  # By default it leaves half of the cores idle.
         metadata=metadata,
     )
 
 
-def _tiles(planes: Iterable[Sliceable], dtype: np.dtype) -> Iterator[bytes]:
-    """Compressed here, so that the empty tile, which most of a slide's are, is compressed once."""
-    empty = zlib.compress(np.zeros((TILE, TILE), dtype).data)
-    for plane in planes:
-        for window in large.squares(plane.shape, TILE):
-            if (labels := plane[window]).any():
-                padding = [(0, TILE - side) for side in labels.shape]
-                yield zlib.compress(np.pad(_narrowed(labels, dtype), padding).data, 2)
-            else:
-                yield empty
+def _packed(plane: Sliceable, window: Window, dtype: np.dtype, tiled: bool) -> bytes:
+    labels = _narrowed(np.asarray(plane[window]), dtype)
+    if tiled and not labels.any():
+        return _empty_tile(dtype)
+    if tiled and labels.shape != (TILE, TILE):
+        labels = np.pad(labels, [(0, TILE - side) for side in labels.shape])
+    return _deflated(labels)
+
+
+@functools.cache
+def _empty_tile(dtype: np.dtype) -> bytes:
+    """Most of a slide's are."""
+    return _deflated(np.zeros((TILE, TILE), dtype))
+
+
+def _deflated(labels: np.ndarray) -> bytes:
+    """On labels, zlib-ng is four times as quick as zlib or libdeflate, and best at level 2."""
+    pixels = np.ascontiguousarray(labels).data
+    if imagecodecs.ZLIBNG.available:
+        return bytes(imagecodecs.zlibng_encode(pixels, level=2))
+    return zlib.compress(pixels, 2)
 
 
 def _narrowed(plane: np.ndarray, dtype: np.dtype) -> np.ndarray:

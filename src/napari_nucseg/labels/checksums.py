@@ -6,14 +6,18 @@ None is ever cached: an array can be changed in place, and a file rewritten.
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import dask.array as da
 import numpy as np
 
+from ..cores import side_by_side
 from ..errors import UnreadablePlane
-from ..image.image import Array, Image
+from ..image.image import Array, Image, read_now
 from ..progress import Progress, unwatched
+
+BANDS_AT_ONCE = 4
 
 
 def plane_checksum(image: Image, z: int) -> str:
@@ -55,13 +59,11 @@ def stored_type(pixels: Array) -> np.dtype:
 
 def bands(plane: Array) -> Iterator[memoryview]:
     """A plane's bytes, little-endian, from top to bottom. A slide is never in memory whole."""
-    parts: Iterator[np.ndarray]
+    parts: list[Array] = [plane]
     if isinstance(plane, da.Array):
-        # The last autosave runs as Python exits, when dask can start no threads.
-        parts = (plane.blocks[i].compute(scheduler="sync") for i in range(plane.numblocks[0]))
-    else:
-        parts = iter([np.asarray(plane)])
-    for part in parts:
+        edges = np.cumsum([0, *plane.chunks[0]]).tolist()
+        parts = [plane[top:bottom] for top, bottom in pairwise(edges)]
+    for part in side_by_side(read_now, parts, min(len(parts), BANDS_AT_ONCE)):
         yield np.ascontiguousarray(part, part.dtype.newbyteorder("<")).data
 
 

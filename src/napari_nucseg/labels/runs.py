@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+import numba
 import numpy as np
 
 
@@ -66,18 +67,18 @@ class Runs:
         return np.divmod(firsts + np.arange(len(firsts)), self.shape[1])
 
     def decode(self) -> np.ndarray:
-        return np.repeat(self.values, self.lengths).reshape(self.shape)
+        return self[:, :]
 
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
         """As `decode()[window]`, without making the rest of the plane."""
         rows, columns = (range(size)[side] for size, side in zip(self.shape, window, strict=True))
-        begins = np.asarray(rows, np.int64) * self.shape[1] + columns.start
-        firsts = np.searchsorted(self.starts, begins, side="right") - 1
-        counts = np.searchsorted(self.starts, begins + len(columns)) - firsts
-        runs = np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-        starts = np.maximum(self.starts[runs] - np.repeat(begins, counts), 0)
-        starts += np.repeat(np.arange(len(rows)) * len(columns), counts)
-        return Runs((len(rows), len(columns)), starts, self.values[runs]).decode()
+        out = np.empty((len(rows), len(columns)), self.values.dtype)
+        # Only the size of a value matters, so the loop is compiled for few types.
+        bits, starts = f"u{out.itemsize}", np.require(self.starts, np.int64, ["C", "W"])
+        values = np.require(self.values, None, ["C", "W"]).view(bits)
+        begins = np.arange(rows.start, rows.stop, dtype=np.int64) * self.shape[1] + columns.start
+        _fill(out.view(bits), starts, values, begins, np.searchsorted(starts, begins, "right") - 1)
+        return out
 
     def at(self, flat_index: np.ndarray) -> np.ndarray:
         return self.values[np.searchsorted(self.starts, flat_index, side="right") - 1]
@@ -111,3 +112,17 @@ def align(*planes: Runs) -> tuple[Runs, list[np.ndarray]]:
 
 def _changes(values: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+
+
+@numba.njit(nogil=True, cache=True)
+def _fill(
+    out: np.ndarray, starts: np.ndarray, values: np.ndarray, begins: np.ndarray, firsts: np.ndarray
+) -> None:
+    """Row y begins at flat index `begins[y]`, in run `firsts[y]`. `np.repeat` holds the GIL."""
+    height, width = out.shape
+    for y in range(height):
+        x, run = 0, firsts[y]
+        while x < width:
+            stop = min(starts[run + 1] - begins[y], width) if run + 1 < len(starts) else width
+            out[y, x:stop] = values[run]
+            x, run = stop, run + 1

@@ -106,7 +106,7 @@ class StackResult:
     def write_labels(self, path: Path, progress: Progress) -> None:
         dtype = np.result_type(*{runs.values.dtype for runs in self.labels})
         spacing = spacing_of(self.method, self.depth)
-        write_labels(path, self._planes(progress), self.method.shape, dtype, spacing)
+        write_labels(path, self._runs(progress), self.method.shape, dtype, spacing)
 
     def write_outlines(self, path: Path, progress: Progress) -> None:
         """Each slice has its measurements and, ending in `_3d` if need be, its 3-D nucleus's.
@@ -154,10 +154,14 @@ class StackResult:
                         numbers[name], polygons, plane, self._time, str(name), rows[z, name]
                     )
 
-    def _planes(self, progress: Progress) -> Iterator[Sliceable]:
+    def _runs(self, progress: Progress) -> Iterator[Runs]:
         for z, runs in enumerate(self.labels):
             progress(z, len(self.labels))
-            yield runs if is_slide(self.method.image) else runs.decode()
+            yield runs
+
+    def _planes(self, progress: Progress) -> Iterator[Sliceable]:
+        whole = not is_slide(self.method.image)
+        return (runs.decode() if whole else runs for runs in self._runs(progress))
 
 
 def _identities(nuclei: pd.DataFrame) -> np.ndarray:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
-from scipy.interpolate import CubicSpline
 
 from ..formats.scene import Window
 
@@ -116,6 +115,8 @@ def _rectangle(size: np.ndarray, diameter: int) -> np.ndarray:
 
 def _spline(points: np.ndarray, roi: ImagejRoi) -> np.ndarray:
     """The closed curve of Edit ▸ Selection ▸ Fit Spline, whose nodes are all that a file holds."""
+    from scipy.interpolate import CubicSpline  # Slow to import.
+
     nodes = np.vstack([points, points[:1]])
     sides = np.hypot(*np.diff(nodes, axis=0).T)
     knots = np.r_[0, np.cumsum(np.maximum(np.sqrt(sides), 0.001))]
