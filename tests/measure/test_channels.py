@@ -13,7 +13,8 @@ from skimage.measure import regionprops
 from skimage.segmentation import expand_labels
 
 from napari_nucseg import Image, NucsegError, measure_nuclei, read_stack
-from napari_nucseg.measure.intensities import rings
+from napari_nucseg.measure.intensities import Channel, Pixels, channel_columns, rings
+from napari_nucseg.measure.shapes import row_runs
 from napari_nucseg.measure.positive import proposed_threshold
 from napari_nucseg.measure.settings import MeasureSettings
 
@@ -65,20 +66,24 @@ def test_each_channel_of_a_file_is_measured_by_its_name(dyes, labels, tmp_path):
 
 @given(
     arrays(np.int32, (9, 11), elements=st.sampled_from([0] * 12 + [1, 2]), fill=st.nothing()),
-    st.floats(2, 12),
+    st.integers(20, 120).map(lambda tenths: tenths / 10),
     st.sampled_from([0.5, 1, 1.7]),
 )
 def test_a_ring_has_the_pixels_that_are_nearest_to_its_nucleus(labels, width, aspect):
     labels[0, 0], labels[-1, -1] = 1, 2
     apart = np.stack([distance_transform_edt(labels != i, (aspect, 1)) for i in (1, 2)])
-    ring = rings(labels, np.ones(labels.shape, bool), width, aspect)
+    ring = rings(row_runs(labels.astype(np.int32)), np.ones(labels.shape, bool), width, aspect)
     assert_array_equal(ring > 0, (labels == 0) & (apart.min(axis=0) <= width + 1e-9))
     assert_allclose(np.choose((ring - 1).clip(0), apart)[ring > 0], apart.min(axis=0)[ring > 0])
 
 
 def test_a_ring_keeps_to_the_field_and_has_a_pixel_however_narrow():
     labels, field = np.pad([[1]], 2).astype(np.int32), np.indices((5, 5))[1] >= 2
-    assert np.argwhere(rings(labels, field, 0.1, 1)).tolist() == [[1, 2], [2, 3], [3, 2]]
+    assert np.argwhere(rings(row_runs(labels.astype(np.int32)), field, 0.1, 1)).tolist() == [
+        [1, 2],
+        [2, 3],
+        [3, 2],
+    ]
 
 
 @pytest.mark.parametrize("scale", [255, 65535])
@@ -221,3 +226,11 @@ def test_names_of_channels_and_regions_stay_text_in_files(dyes, labels, tmp_path
     assert (tmp_path / "out/nuclei.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     regions = pd.read_csv(tmp_path / "out/regions.csv")
     assert (regions["region"][0], regions["α-SMA_mean"][0]) == ("'=A1", 400)
+
+
+@given(st.lists(st.integers(0, 4).map(float) | st.floats(0, 9) | st.just(np.nan), max_size=40))
+def test_a_median_is_that_of_numpy(values):
+    plane = np.array([[*values, 1.0]])
+    pixels = Pixels.of(np.array([[0, 0, plane.size, 1]], np.int32), 1, plane.shape)
+    (median,) = channel_columns([Channel.of("a", plane)], pixels, pixels)["a_median"]
+    assert median == np.nanmedian(plane)

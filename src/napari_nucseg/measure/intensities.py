@@ -8,8 +8,6 @@ from typing import NamedTuple, Self
 import numba
 import numpy as np
 
-from .shapes import row_runs
-
 STATISTICS = ("mean", "median", "total", "ring_mean", "ratio")
 """How the names of a channel's columns end."""
 STAINS = ("haematoxylin", "eosin", "DAB")
@@ -42,12 +40,18 @@ def stains(rgb: np.ndarray, white: float) -> list[Channel]:
     """The optical density of each of `STAINS`. Only the pixels that are measured are unmixed."""
     pixels = rgb.reshape(-1, 3)
 
-    def density(stain: int, index: np.ndarray) -> np.ndarray:
+    def absorbed(levels: np.ndarray) -> np.ndarray:
         # Black is taken for the darkest level that eight bits tell from it.
-        passed = np.maximum(pixels.take(index, axis=0) / np.float32(white), 1 / 255)
-        return np.maximum(np.log10(passed) @ -_UNMIXING[:, stain].astype(np.float32), 0)
+        return -np.log10(np.maximum(levels / np.float32(white), 1 / 255))
 
-    return [Channel(name, partial(density, i)) for i, name in enumerate(STAINS)]
+    def density(weights: np.ndarray, index: np.ndarray) -> np.ndarray:
+        if pixels.dtype == np.uint8:
+            table = np.outer(weights, absorbed(np.arange(256, dtype=np.uint8)))
+            return _looked_up(np.require(pixels, None, ["C", "W"]), index, table)
+        return np.maximum(absorbed(pixels.take(index, axis=0)) @ weights, 0)
+
+    each = zip(STAINS, _UNMIXING.T.astype(np.float32), strict=True)
+    return [Channel(name, partial(density, weights)) for name, weights in each]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +62,13 @@ class Pixels:
     starts: np.ndarray
 
     @classmethod
-    def of(cls, labels: np.ndarray, count: int) -> Self:
-        runs = row_runs(np.require(labels, np.int32, ["C", "W"]))
-        y, start, stop, label = runs[np.argsort(runs[:, 3], kind="stable")].T.astype(np.int64)
-        ends = np.concatenate([[0], np.cumsum(stop - start)])
-        dtype = np.int32 if labels.size < 2**31 else np.int64
-        index = np.repeat((y * labels.shape[1] + start - ends[:-1]).astype(dtype), stop - start)
-        index += np.arange(len(index), dtype=dtype)
-        return cls(index, ends[np.searchsorted(label, np.arange(1, count + 2))])
+    def of(cls, runs: np.ndarray, count: int, shape: tuple[int, ...]) -> Self:
+        """From the `row_runs` of a plane of this shape."""
+        counts = np.bincount(runs[:, 3], runs[:, 2] - runs[:, 1], count + 1)
+        starts = counts.astype(np.int64).cumsum()
+        index = np.empty(starts[-1], np.int32 if shape[0] * shape[1] < 2**31 else np.int64)
+        _list_pixels(index, runs, starts.copy(), shape[1])
+        return cls(index, starts)
 
     @property
     def counts(self) -> np.ndarray:
@@ -99,71 +102,117 @@ def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
 
 
-def rings(labels: np.ndarray, field: np.ndarray, width: float, pixel_aspect: float) -> np.ndarray:
+def rings(runs: np.ndarray, field: np.ndarray, width: float, pixel_aspect: float) -> np.ndarray:
     """The pixels of the field within `width` pixels of an object, each with its nearest's label.
 
     So the rings of neighbours share no pixel. However narrow, a ring has a pixel on every side.
+    The objects are given by their `row_runs`.
     """
-    reach = max(width, 1.0, pixel_aspect)
-    nearest = _nearest(np.require(labels, np.int32, ["C", "W"]), reach, float(pixel_aspect))
-    return np.multiply(nearest, field, out=nearest)
+    reach, result = max(width, 1.0, pixel_aspect) * (1 + 1e-6), np.zeros(field.shape, np.int32)
+    rows = min(int(reach / pixel_aspect), len(field))
+    rises = (np.arange(-rows, rows + 1) * pixel_aspect).astype(np.float32) ** 2
+    firsts = np.searchsorted(runs[:, 0], np.arange(len(field) + 1))
+    _nearest(result, runs, firsts, np.require(field, bool, ["C", "W"]), rises, float(reach))
+    return result
+
+
+@numba.njit(nogil=True, cache=True)
+def _looked_up(pixels: np.ndarray, index: np.ndarray, table: np.ndarray) -> np.ndarray:
+    result = np.empty(len(index), np.float32)
+    for i in range(len(index)):
+        at = np.uint64(index[i])
+        total = table[0, pixels[at, 0]] + table[1, pixels[at, 1]] + table[2, pixels[at, 2]]
+        result[i] = max(total, np.float32(0))
+    return result
+
+
+@numba.njit(nogil=True, cache=True)
+def _list_pixels(index: np.ndarray, runs: np.ndarray, free: np.ndarray, width: int) -> None:
+    """`free` is where in `index` each object's next pixel goes."""
+    for k in range(len(runs)):
+        at, length = free[runs[k, 3] - 1], runs[k, 2] - runs[k, 1]
+        own, first = index[at : at + length], runs[k, 0] * width + runs[k, 1]
+        for i in range(length):
+            own[i] = first + i
+        free[runs[k, 3] - 1] += length
 
 
 @numba.njit(nogil=True, cache=True)
 def _statistics(values: np.ndarray, starts: np.ndarray, with_median: bool) -> np.ndarray:
-    result = np.full((3, len(starts) - 1), np.nan)
+    """Means, medians and totals. It overwrites the values."""
+    result = np.empty((3, len(starts) - 1))
     for i in range(len(starts) - 1):
-        known, total = 0, 0.0
-        for value in values[starts[i] : starts[i + 1]]:
+        own, known, total = values[starts[i] : starts[i + 1]], 0, 0.0
+        for value in own:
             if value == value:
-                known, total = known + 1, total + value
-        if known:
-            result[0, i], result[2, i] = total / known, total
-            if with_median:
-                result[1, i] = np.nanmedian(values[starts[i] : starts[i + 1]])
+                own[np.uint64(known)], known, total = value, known + 1, total + value
+        result[0, i] = total / known if known else np.nan
+        result[1, i] = _median(own[:known]) if known and with_median else np.nan
+        result[2, i] = total if known else np.nan
     return result
+
+
+@numba.njit(inline="always")
+def _median(values: np.ndarray) -> float:
+    """Quickselect without a branch on any value: four times as quick as numba's own."""
+    size, luck = len(values), 1
+    even, rank, above = size % 2 == 0, (size - 1) // 2, np.inf
+    while True:
+        luck = luck * 48271 % 2147483647
+        pivot, less, up_to = values[luck % size], 0, 0
+        for i in range(size):
+            less, up_to = less + (values[i] < pivot), up_to + (values[i] <= pivot)
+        if less <= rank < up_to:
+            break
+        lower, kept = rank < less, np.uint64(0)
+        for i in range(size):
+            value = values[kept] = values[i]
+            kept += np.uint64(value < pivot if lower else value > pivot)
+        size, rank, above = (less, rank, pivot) if lower else (size - up_to, rank - up_to, above)
+    if not even or rank + 1 < up_to:
+        return pivot
+    for i in range(size):
+        above = min(above, values[i]) if values[i] > pivot else above
+    return (np.float64(pivot) + above) / 2
 
 
 @numba.njit(nogil=True, cache=True)
-def _nearest(labels: np.ndarray, reach: float, aspect: float) -> np.ndarray:
-    """The exact distance transform of Felzenszwalb and Huttenlocher, as far as `reach`.
+def _nearest(
+    result: np.ndarray,
+    runs: np.ndarray,
+    firsts: np.ndarray,
+    field: np.ndarray,
+    rises: np.ndarray,
+    reach: float,
+) -> None:
+    """An exact distance transform as far as `reach`: along each row, and then over nearby rows.
 
-    SciPy's has no such limit, takes ten times as long, and needs five times the memory.
+    Row y has the runs from `firsts[y]`. `rises` are the squared distances to the rows in reach.
+    SciPy's has no such limit, takes fifty times as long, and needs five times the memory.
     """
-    height, width = labels.shape
-    result = np.zeros((height, width), np.int32)
-    rows, most = int(reach / aspect + 1e-9), reach * reach * (1 + 1e-9)
-    # In each column: the last labelled row, and the next one or how far it has been looked for.
-    above, below = np.full(width, -rows - 1), np.zeros(width, np.int64)
-    # The columns that are nearest to some part of a row, and where each one's part begins.
-    column, owner = np.empty(width, np.int64), np.empty(width, np.int32)
-    squared, begins = np.empty(width), np.empty(width + 1)
-    for y in range(height):
-        n, last = 0, min(y + rows, height - 1)
+    (height, width), held = result.shape, len(rises)
+    rows, side, far = held // 2, int(reach), np.float32(reach * reach)
+    squared, owners = np.empty((held, width), np.float32), np.empty((held, width), np.int32)
+    least = np.empty(width, np.float32)
+    for y in range(-rows, height):
+        if y + rows < height:
+            along, owner = squared[(y + rows) % held], owners[(y + rows) % held]
+            along[:] = far
+            for k in range(firsts[y + rows], firsts[y + rows + 1]):
+                start, stop = runs[k, 1], runs[k, 2]
+                for x in range(max(start - side, 0), min(stop + side, width)):
+                    distance = np.float32(max(start - x, x + 1 - stop, 0)) ** 2
+                    if distance < along[np.uint64(x)]:
+                        along[np.uint64(x)], owner[np.uint64(x)] = distance, runs[k, 3]
+        top, bottom = max(y - rows, 0), min(y + rows + 1, height)
+        if y < 0 or firsts[top] == firsts[bottom]:
+            continue
+        least[:], nearest, wanted = far, result[y], field[y]
+        for row in range(top, bottom):
+            along, owner, rise = squared[row % held], owners[row % held], rises[row - y + rows]
+            for x in range(width):
+                # All is read first and written always, so that the loop is vectorised.
+                new, old, other, own = along[x] + rise, least[x], owner[x], nearest[x]
+                least[x], nearest[x] = new if new < old else old, other if new < old else own
         for x in range(width):
-            ahead = max(below[x], y)
-            while ahead <= last and not labels[ahead, x]:
-                ahead += 1
-            below[x] = ahead
-            if ahead == y:
-                above[x] = y
-            row = ahead if ahead <= last and ahead - y < y - above[x] else above[x]
-            if abs(row - y) > rows:
-                continue
-            own, begin = ((row - y) * aspect) ** 2, -np.inf
-            while n:
-                other = column[n - 1]
-                begin = (own + x * x - squared[n - 1] - other * other) / (2 * (x - other))
-                if begin > begins[n - 1]:
-                    break
-                n -= 1
-            column[n], owner[n], squared[n], begins[n] = x, labels[row, x], own, begin
-            n += 1
-        begins[n] = np.inf
-        for k in range(n):
-            half = np.sqrt(max(most - squared[k], 0.0))
-            first = max(np.floor(begins[k]) + 1, np.ceil(column[k] - half), 0.0)
-            for x in range(int(first), int(min(begins[k + 1], column[k] + half, width - 1) + 1)):
-                if not labels[y, x]:
-                    result[y, x] = owner[k]
-    return result
+            nearest[x] *= (least[x] > 0) & wanted[x]

@@ -110,7 +110,8 @@ def measure_plane(
     perimeter = perimeters(runs, len(ids), width * pixel_aspect, width)
     inside = shapes.inside_intensities(image, labels, shape)
     scale = nucleus_pixels / PAPER_DIAMETER
-    around = shapes.ring_intensities(image, labels, shape, scale=scale, where=field & (labels == 0))
+    between = field & (labels == 0)
+    around = shapes.ring_intensities(image, labels, shape, scale=scale, where=between)
     area = shape.area * pixel_area
     diameter = 2 * np.sqrt(area / np.pi)
     whole = ~_on_edge(labels, len(ids), field)
@@ -141,17 +142,18 @@ def measure_plane(
     }
     ring_pixels, channels = np.zeros(len(ids), int), iter(channels)
     if first := next(channels, None):
-        ring = Pixels.of(rings(labels, field, ring_width / width, pixel_aspect), len(ids))
-        nuclei |= channel_columns(chain([first], channels), Pixels.of(labels, len(ids)), ring)
+        ring_runs = shapes.row_runs(rings(runs, field, ring_width / width, pixel_aspect))
+        own, ring = (Pixels.of(each, len(ids), labels.shape) for each in (runs, ring_runs))
+        nuclei |= channel_columns(chain([first], channels), own, ring)
         ring_pixels = ring.counts
-    ground = ground_of(image, labels, field, dark_nuclei)
+    ground = ground_of(image, between, field, dark_nuclei)
     summary = _summary(nuclei, ground, pixel_size, pixel_aspect, kind_of_field, doubt)
     return PlaneMeasures(nuclei, summary, shape.centroid, ring_pixels)
 
 
-def ground_of(image: np.ndarray, labels: np.ndarray, field: np.ndarray, dark: bool) -> Ground:
-    """`dark` is whether the nuclei are."""
-    around, pixels = field & (labels == 0), int(np.count_nonzero(field))
+def ground_of(image: np.ndarray, around: np.ndarray, field: np.ndarray, dark: bool) -> Ground:
+    """`around` is the field without its nuclei, and `dark` is whether those are."""
+    pixels = int(np.count_nonzero(field))
     light = _mean_in(image, field) * pixels if pixels else 0.0
     return Ground(pixels, light, int(np.count_nonzero(around)), _clipped(image, around, dark))
 
@@ -253,13 +255,13 @@ def _clipped(image: np.ndarray, around: np.ndarray, dark_nuclei: bool) -> int:
     least, most = image.min(), image.max()
     if not least < most:
         return 0
-    clipped = np.equal(image, least if dark_nuclei else most, where=around, out=around.copy())
-    return int(np.count_nonzero(clipped))
+    return int(np.count_nonzero((image == (least if dark_nuclei else most)) & around))
 
 
 def _on_edge(labels: np.ndarray, count: int, field: np.ndarray) -> np.ndarray:
     inner = cv2.erode(field.view(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
-    return np.bincount(labels[field > inner], minlength=count + 1)[1:] > 0
+    rim = np.flatnonzero(field > inner.view(bool))
+    return np.bincount(labels.take(rim), minlength=count + 1)[1:] > 0
 
 
 def _mean_and_sd(name: str, values: np.ndarray) -> dict[str, float]:

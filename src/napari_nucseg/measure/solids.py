@@ -104,9 +104,9 @@ def _read(
     for z, labels, channels in planes:
         owners = owner[firsts[z] : firsts[z + 1]]
         rows = row_runs(labels)
+        pixels = Pixels.of(rows, len(owners), labels.shape)
         rows[:, 3] = owners[rows[:, 3] - 1] + 1
         runs.append(np.insert(rows, 0, z, axis=1))
-        pixels = Pixels.of(labels, len(owners))
         if values := [pixels.values(channel) for channel in channels]:
             parts = np.split(np.stack(values), pixels.starts[1:-1], axis=1)
             for number, part in zip(owners.tolist(), parts, strict=True):

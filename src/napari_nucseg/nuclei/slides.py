@@ -121,7 +121,9 @@ def _measured(
         mine = ((low <= centres) & (centres < high)).all(axis=1)
         corner = tile.wide[0].start, tile.wide[1].start
         grey = picture[own] if picture.ndim == 2 else to_grey(picture[own])
-        ground = ground_of(grey, labels[own], field[own], bool(settings.dark_nuclei))
+        ground = ground_of(
+            grey, field[own] & (labels[own] == 0), field[own], bool(settings.dark_nuclei)
+        )
         return measures.part(mine, corner, settings.pixel_size, settings.pixel_aspect), ground
 
     tiles = _tiles(method, lambda box: _around(plane.field[box], box))
