@@ -3,7 +3,7 @@ from itertools import count, islice
 
 import pytest
 
-from napari_nucseg.cores import cores, limited_to, side_by_side
+from napari_nucseg.cores import beside, cores, limited_to, side_by_side
 
 
 def test_work_is_done_at_once_and_comes_in_order():
@@ -38,3 +38,13 @@ def test_an_error_reaches_the_caller_in_its_turn():
         assert next(results) == 3
         with pytest.raises(ZeroDivisionError):
             next(results)
+
+
+def test_work_beside_a_block_is_waited_for_though_the_block_fails():
+    together, done = threading.Barrier(2, timeout=60), []
+    with pytest.raises(KeyError), limited_to(2), beside(lambda: done.append(together.wait())):
+        together.wait()
+        raise KeyError
+    assert done
+    with pytest.raises(ZeroDivisionError), limited_to(2), beside(lambda: 1 / 0):
+        pass

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_nucseg import NucleiModel, NucleiSettings, load_model, train_nuclei
 from napari_nucseg.labels.store import LabelStore
-from napari_nucseg.measure.scores import Comparison, compare, overlaps, scores
+from napari_nucseg.measure.scores import PlaneCounts, compare, overlaps, scores
 from napari_nucseg.models.training import Training
 from napari_nucseg.nuclei.inference import complete_for_plane
 from napari_nucseg.nuclei.model import shipped_model
@@ -62,7 +62,7 @@ class Trials:
             correct(store, self.labels[i])
         return train_on_corrections(stores)
 
-    def _compared(self, model: NucleiModel, chosen: Sequence[int]) -> list[Comparison]:
+    def _compared(self, model: NucleiModel, chosen: Sequence[int]) -> list[PlaneCounts]:
         found = (segment_plane(self.images[i], self.settings[i], model).labels for i in chosen)
         return [compare(labels, self.labels[i]) for labels, i in zip(found, chosen, strict=True)]
 

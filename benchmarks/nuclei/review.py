@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_nucseg import load_model
 from napari_nucseg.labels.store import LabelStore
-from napari_nucseg.measure.scores import Comparison, compare, overlaps, scores
+from napari_nucseg.measure.scores import PlaneCounts, compare, overlaps, scores
 from napari_nucseg.nuclei.method import NucleiMethod
 from napari_nucseg.nuclei.review.outline import Outline
 from napari_nucseg.nuclei.review.questions import Question
@@ -57,7 +57,7 @@ def answered(
         yield review
 
 
-def compared(review: Review, case: Case) -> Comparison:
+def compared(review: Review, case: Case) -> PlaneCounts:
     return compare(review.store.labels(0), case.oracle.labels)
 
 

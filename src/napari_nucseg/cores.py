@@ -63,6 +63,20 @@ def side_by_side(
         pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def beside(work: Callable[[], object]) -> Iterator[None]:
+    """Do `work` while the block runs, or after it if there is only one core."""
+    if cores() == 1:
+        yield
+        work()
+        return
+    # Even after a failure the work is waited for: it may write to what is then cleared away.
+    with thread_pool(1) as pool:
+        done = pool.submit(work)
+        yield
+    done.result()
+
+
 @functools.cache
 def _all_cores() -> int:
     from loky import cpu_count  # Unlike that of `os`, it knows a container's or a cluster's limit.

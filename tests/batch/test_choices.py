@@ -112,3 +112,7 @@ def test_a_mistyped_setting_is_refused_at_once(lab):
         lab.run("a.tif", pixelsize=1)
     with pytest.raises(NucsegError, match="threshold must be"):
         lab.run("a.tif", threshold=2)
+    with pytest.raises(NucsegError, match="path of a settings file"):
+        lab.run("a.tif", settings={"threshold": 0.5})
+    with pytest.raises(NucsegError, match="not images"):
+        lab.run(lab.pixels(0))

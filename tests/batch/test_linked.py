@@ -54,3 +54,9 @@ def test_lazy_labels_are_the_same_on_a_cluster(monkeypatch):
     lazy = segment_nuclei(da.from_array(pixels, (1, -1, -1)), **GIVEN)
     with local_cluster() as cluster, Client(cluster, set_as_default=False) as client:
         assert_array_equal(client.compute(lazy).result(), segment_nuclei(pixels, **GIVEN))
+
+
+def test_stacks_in_3d_are_pooled_apart_from_those_plane_by_plane(lab):
+    lab.run(lab.stack("a.tif", 1), **GIVEN)
+    report = lab.run(lab.stack("b.tif", 2), **GIVEN | {"link": False})
+    assert lab.table()["settings"].nunique() == 2 and "in_3d" in report.notes[0]

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from napari_nucseg import NucsegError
+from napari_nucseg.cores import limited_to
 from napari_nucseg.files import helper
 from napari_nucseg.files.helper import helped, meanwhile
 from napari_nucseg.files.tables import write_csv
@@ -20,7 +21,7 @@ def test_work_goes_to_another_process_and_comes_back_if_that_dies(tmp_path, monk
             pass
         return (tmp_path / name).exists(), tmp_path / name in here
 
-    with helped():
+    with limited_to(2), helped():
         assert write("while it starts.csv") == (True, True)
         own = helper._helper.get()
         own.started.result()

@@ -14,9 +14,9 @@ from skimage.segmentation import expand_labels
 
 from napari_nucseg import Image, NucsegError, measure_nuclei, read_stack
 from napari_nucseg.measure.intensities import Channel, Pixels, channel_columns, rings
-from napari_nucseg.measure.shapes import row_runs
 from napari_nucseg.measure.positive import proposed_threshold
 from napari_nucseg.measure.settings import MeasureSettings
+from napari_nucseg.measure.shapes import row_runs
 
 KNOWN = {"method": "paper", "field": "frame"}
 """Nothing is left for a network to find, which keeps these tests quick."""
@@ -118,6 +118,9 @@ def test_channels_get_plain_and_distinct_names(dyes, labels):
     assert names(dyes[0]) == names(grey, channel_axis=-1) == ["intensity"]
     assert names(dyes[[0, 1, 1]], channel_axis=0) == ["red", "green", "blue"]
     assert names(dyes, channel_axis=0) == ["channel_0", "channel_1"]
+    assert len(names(dyes[[0, 1, 1, 0]], channel_axis=0)) == 4
+    with pytest.raises(NucsegError, match="by name"):
+        names(dyes[0], channels=[dyes[1]])
     assert names(named(dyes[[0, 1, 1, 1]], "a", "A", "", "a_ring")) == [
         "a",
         "A_2",

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ..errors import Cancelled, NucsegError
 from ..files.text import printable
-
-NAMES_SHOWN = 5
+from ..wording import listed
 
 
 @dataclass
@@ -37,12 +36,8 @@ class BatchReport:
     @property
     def notes(self) -> list[str]:
         """What went right, but perhaps not as the user expects."""
-        notes = []
-        for text, names in self._notes.items():
-            more = [f"and {len(names) - NAMES_SHOWN} more"] * (len(names) > NAMES_SHOWN)
-            listed = ", ".join([*names[:NAMES_SHOWN], *more])
-            notes.append(printable(f"{text}: {listed}." if names else f"{text}."))
-        return notes
+        notes = self._notes.items()
+        return [printable(f"{text}: {listed(of)}." if of else f"{text}.") for text, of in notes]
 
     def note(self, text: str, *names: str) -> None:
         """The same text about many inputs becomes one note."""

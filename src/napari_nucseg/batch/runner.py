@@ -3,13 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from itertools import groupby
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TypeGuard
 
-from ..cores import cores, limited_to
+from ..cores import cores, limited_to, side_by_side
 from ..errors import NucsegError
 from ..files.helper import helped
 from ..files.models import load_model
@@ -98,9 +99,13 @@ def run_batch(
         cls.check(given)
     if isinstance(settings, str | Path):
         settings = load_settings(settings, *work.settings_classes)
+    if not isinstance(settings, StoredSettings | None):
+        raise NucsegError("settings is the path of a settings file. Give others by their names.")
     if isinstance(model, str | Path):
         model = load_model(model, job)
-    inputs = [inputs] if isinstance(inputs, str | Path) else inputs
+    inputs = [inputs] if isinstance(inputs, str | PathLike) else list(inputs)
+    if not all(isinstance(path, str | PathLike) for path in inputs):
+        raise NucsegError("A batch takes the paths of files and folders, not images.")
     paths = list(dict.fromkeys(Path(path).resolve() for path in inputs))
     if paths == [out] or out.is_file():
         raise NucsegError(f"The results need a folder of their own, and {out} is none.")
@@ -179,14 +184,28 @@ class _Run:
         self._write(plan, (attempt(report, z) for z in planes))
 
     def _plans(self, specimens: Iterable[Specimen]) -> Iterator[_Plan]:
-        for specimen in specimens:
+        def infer(plan: _Plan) -> _Plan:
+            with suppress(NucsegError, OSError):  # It is raised again below.
+                plan.reporter.inferred()
+            return plan
+
+        # Inferring a short stack's settings takes as long as a quarter of its planes.
+        plans = filter(None, map(self._plan_or_skip, specimens))
+        for record, reporter in side_by_side(infer, plans, max(cores() // 3, 1)):
             plan = None
-            with self._report.sparing_others(specimen.analysis or specimen.source.path):
-                plan = self._plan(specimen)
+            with self._report.sparing_others(_path_of(record.specimen)):
+                plan = _Plan(replace(record, inferred=dict(reporter.inferred())), reporter)
             if plan:
                 yield plan
             else:
-                self._advance(len(specimen.checksums))
+                self._advance(len(record.specimen.checksums))
+
+    def _plan_or_skip(self, specimen: Specimen) -> _Plan | None:
+        with self._report.sparing_others(_path_of(specimen)):
+            if plan := self._plan(specimen):
+                return plan
+        self._advance(len(specimen.checksums))
+        return None
 
     def _plan(self, specimen: Specimen) -> _Plan | None:
         """None if its results are there already."""
@@ -212,7 +231,7 @@ class _Run:
             corrected=corrected,
         )
         if self._overwrite or not self._folders.is_done(record):
-            return _Plan(replace(record, inferred=dict(reporter.inferred())), reporter)
+            return _Plan(record, reporter)
         self._count(record, self._report.already_done)
         return None
 
@@ -257,6 +276,10 @@ class _Run:
     def _advance(self, planes: int) -> None:
         self._done += planes
         self._progress(self._done, self._total)
+
+
+def _path_of(specimen: Specimen) -> Path:
+    return specimen.analysis or specimen.source.path
 
 
 def _is_slide(reporter: object) -> TypeGuard[SlideReporter]:

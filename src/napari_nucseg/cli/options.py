@@ -1,6 +1,8 @@
 """What the subcommands share: options from the declared parameters, errors and progress."""
 
+import atexit
 import functools
+import gc
 import inspect
 import logging
 from collections.abc import Callable, Iterator
@@ -77,6 +79,7 @@ def command(
         @functools.wraps(function)
         def run(**values: object) -> None:
             logging.getLogger("tifffile").disabled = True  # Our own messages name the cause.
+            _collect_seldom()
             unset = {name for name in annotations if values[name] is None}
             try:
                 function(**{name: value for name, value in values.items() if name not in unset})
@@ -88,6 +91,13 @@ def command(
         return run
 
     return decorate
+
+
+@functools.cache
+def _collect_seldom() -> None:
+    """Looking through all modules for garbage, as they load and at exit, takes half a second."""
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    atexit.register(gc.freeze)
 
 
 def _option(cls: type[Parameters], name: str) -> object:

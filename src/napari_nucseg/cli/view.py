@@ -12,8 +12,6 @@ from ..errors import NucsegError
 from .batch import show
 from .options import command, progress_bar
 
-RESULTS = Path("nucseg-results")
-
 
 @command()
 def view(
@@ -24,7 +22,6 @@ def view(
 ) -> None:
     """Open napari with the widgets docked, on a simulated stack if there is no INPUT."""
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & _set_variables():
-        typer.echo(f"There is no display, so the results go to {RESULTS}.")
         _to_files(path)
     elif not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
         raise NucsegError('The window needs Qt. Install it with: pip install "napari[pyqt6]"')
@@ -42,11 +39,13 @@ def _to_files(path: Path | None) -> None:
     import tifffile
 
     from ..atomic import atomic
+    from ..batch.inputs import RESULTS
     from ..batch.runner import run_batch
     from ..nuclei.sample import sample_stack
 
+    typer.echo(f"There is no display, so the results go to {RESULTS}.")
     if path is None:
-        path = RESULTS / "simulated epithelium.ome.tif"
+        path = Path(RESULTS, "simulated epithelium.ome.tif")
         if not path.exists():
             stack = sample_stack()
             depths = stack.depths or (0, 1)

@@ -4,24 +4,35 @@ In a thread, such work holds the GIL, and stalls the threads that segment the ne
 """
 
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, wait
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from importlib import import_module
 
+from ..cores import beside
+
+SLOW_TO_IMPORT = ("matplotlib.figure", "napari_nucseg.measure.plots")
+
 
 class _Helper:
-    """It takes seconds to start, and gets no work until it has."""
+    """It takes a second to start, and gets no work until it has."""
 
     def __init__(self, process: Executor) -> None:
         self.process = process
         self.started: Future[None] | None = None
 
-    def take(self, work: partial[None]) -> Future[None] | None:
-        with suppress(BrokenExecutor, OSError):
+    def do(self, work: partial[None]) -> None:
+        """In this process, if the other cannot."""
+        with suppress(BrokenExecutor):
+            if future := self._take(work):
+                return future.result()
+        return work()
+
+    def _take(self, work: partial[None]) -> Future[None] | None:
+        with suppress(OSError):
             if self.started is None:
-                self.started = self.process.submit(_load, work.func.__module__)
+                self.started = self.process.submit(_load, work.func.__module__, *SLOW_TO_IMPORT)
             elif self.started.done():
                 return self.process.submit(work)
         return None
@@ -47,18 +58,11 @@ def helped() -> Iterator[None]:
 
 @contextmanager
 def meanwhile(work: partial[None]) -> Iterator[None]:
-    """Do `work`, which can be pickled, beside the block if there is a helper, and else after it."""
-    future = helper.take(work) if (helper := _helper.get()) else None
-    try:
+    """As `beside`, in the helper if there is one. `work` can be pickled."""
+    with beside(partial(helper.do, work) if (helper := _helper.get()) else work):
         yield
-    finally:
-        # Even after a failure: the helper must not write to a folder that is being cleared away.
-        wait([future] if future else [])
-    if future is None or isinstance(future.exception(), BrokenExecutor):
-        work()
-    else:
-        future.result()
 
 
-def _load(module: str) -> None:
-    import_module(module)
+def _load(*modules: str) -> None:
+    for module in modules:
+        import_module(module)

@@ -3,7 +3,7 @@
 import functools
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -138,7 +138,7 @@ def _deflated(labels: np.ndarray) -> bytes:
     """On labels, zlib-ng is four times as quick as zlib or libdeflate, and best at level 2."""
     pixels = np.ascontiguousarray(labels).data
     if imagecodecs.ZLIBNG.available:
-        return bytes(imagecodecs.zlibng_encode(pixels, level=2))
+        return bytes(imagecodecs.zlibng_encode(pixels, level=2))  # type: ignore[arg-type]
     return zlib.compress(pixels, 2)
 
 

@@ -1,6 +1,7 @@
 """Planes that are too large to hold whole, and so are taken a window at a time."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -8,6 +9,11 @@ import numpy as np
 
 LARGEST_WHOLE = 100_000_000
 """Pixels. Finding and measuring the nuclei of such a plane at once takes over 2 GB."""
+
+
+def at_once(shape: tuple[int, ...]) -> int:
+    """How many planes of a stack of this shape are worked on side by side, at most."""
+    return max(min(LARGEST_WHOLE // 2 // math.prod(shape[-2:]), math.prod(shape[:-2])), 1)
 
 
 class Sliceable(Protocol):

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .columns import UNITS, title_of
+from ..wording import shortened
+from .columns import title_of
 from .profile import LineProfile
 from .tables import column
 
@@ -25,7 +26,7 @@ TIME_UNITS = {"s": 1, "min": 60, "h": 3600}
 MARKERS = "os^vD"
 NAME, NAME_POINTS = "#c86400", 6.5
 """The colour and size of the names of sections. They are read on white and on napari's grey."""
-DEPTH_PLOTS = {"ncr": "NCR", "count": "Count", "mean_area": "Area"}
+DEPTH_PLOTS = ("ncr", "count", "mean_area")
 MOST_NAMED = 10
 """Lines in a legend. Beyond that their colours repeat."""
 THIRD_IN_TIME = ("positive_share_3d", "positive_share", "mean_volume_um3")
@@ -35,18 +36,18 @@ def plot_depth(axes: Sequence["Axes"], planes: pd.DataFrame) -> None:
     """NCR, count and mean area against depth, on three axes. Flagged planes leave a gap."""
     depth = column(planes, "depth")
     flagged = planes["flag"] != ""
-    for plot, (quantity, title) in zip(axes, DEPTH_PLOTS.items(), strict=True):
+    for plot, quantity in zip(axes, DEPTH_PLOTS, strict=True):
         name = column(planes, quantity)
         values = planes[name].astype(float).mask(flagged)
         plot.plot(planes[depth], values, color=LINE, marker="o", markersize=3, linewidth=1)
-        _frame(plot, values, _titled(title, name, quantity))
+        _frame(plot, values, title_of(name.removeprefix("mean_")))
     if flagged.any():
         where = planes.loc[flagged, depth]
         axes[0].plot(where, [0.9] * len(where), "x", color=MARK, label="flagged")[0].set_transform(
             axes[0].get_xaxis_transform()
         )
         axes[0].legend(frameon=False, loc="lower right", handletextpad=0)
-    axes[-1].set_xlabel(_titled("Depth", depth, "depth"))
+    axes[-1].set_xlabel(title_of(depth))
 
 
 def plot_time(axes: Sequence["Axes"], summary: pd.DataFrame, chosen: str | None = None) -> None:
@@ -64,7 +65,7 @@ def plot_time(axes: Sequence["Axes"], summary: pd.DataFrame, chosen: str | None 
     for plot, name in zip(axes, curves, strict=True):
         values = summary[name].astype(float)
         for series, rows in lines.items():
-            colour, label = LINE if len(lines) == 1 else None, _plain(_shortened(series, 24))
+            colour, label = LINE if len(lines) == 1 else None, _plain(shortened(series, 24))
             plot.plot(time.iloc[rows], values.iloc[rows], "o-", c=colour, ms=3, lw=1, label=label)
         _frame(plot, values, textwrap.fill(spelled(name), 16))
     if 1 < len(lines) <= MOST_NAMED:
@@ -128,7 +129,7 @@ def value_range(values: np.ndarray) -> tuple[float, float]:
 
 def spelled(name: str) -> str:
     """A column's name for an axis: "Mean area (µm²)" for `mean_area_um2`."""
-    return _plain(_shortened(title_of(name), 30))
+    return _plain(shortened(title_of(name), 30))
 
 
 def plot_profile(plot: "Axes", profile: LineProfile) -> None:
@@ -164,7 +165,7 @@ def plot_series(
             (line,) = plot.plot(rows["mm"], values, f"{marker}-", c=colour, ms=3, lw=1, label=label)
             known = values.notna()
             plot.plot(rows["mm"][known], values[known], ":", color=line.get_color(), linewidth=1)
-        plot.set_ylabel("\n".join(_plain(_shortened(part, 20)) for part in title.split("\n")))
+        plot.set_ylabel("\n".join(_plain(shortened(part, 20)) for part in title.split("\n")))
         low, high = np.nanpercentile([0, *sections[name].astype(float)], (0, 100))
         plot.set_ylim(1.1 * low, 1.1 * high if high > 0 else 0.1 * -low or 1)
         plot.spines[["top", "right"]].set_visible(False)
@@ -210,20 +211,9 @@ def _brief(names: Sequence[str]) -> list[str]:
     words = [re.split("[ _]", name[shared:])[0] for name in names]
     if not all(words) or len(set(words)) < len(names):
         words = [name[shared:] or name for name in names]
-    return [_shortened(word, 12) for word in words]
-
-
-def _shortened(name: str, most: int) -> str:
-    """Cut in the middle: names in a series differ at their ends."""
-    start = most // 3
-    return name if len(name) <= most else f"{name[:start]}…{name[start + 1 - most :]}"
+    return [shortened(word, 12) for word in words]
 
 
 def _plain(text: str) -> str:
     """Matplotlib takes what lies between dollar signs for a formula."""
     return text.replace("$", r"\$")
-
-
-def _titled(title: str, name: str, quantity: str) -> str:
-    unit = name.removeprefix(quantity).lstrip("_")
-    return f"{title} ({UNITS.get(unit, unit)})" if unit else title

@@ -41,7 +41,7 @@ class PlaneOverlaps(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PlaneCounts:
     """The counts of one plane, from which `scores` derives all else."""
 
     objects: int
@@ -74,12 +74,12 @@ def overlaps(labels: np.ndarray, reference: np.ndarray) -> Overlaps:
 
 def compare(
     labels: np.ndarray, reference: np.ndarray, field: np.ndarray | None = None
-) -> Comparison:
+) -> PlaneCounts:
     """Compare one plane's labels with a reference. Without a field, it is the whole plane."""
     pairs = overlaps(labels, reference)
     found, wanted = labels != 0, reference != 0
     true = int(np.count_nonzero(found & wanted))
-    return Comparison(
+    return PlaneCounts(
         objects=len(pairs.labels),
         reference_objects=len(pairs.references),
         hits=len(np.unique(pairs.reference)),
@@ -94,37 +94,40 @@ def compare(
     )
 
 
-def scores(comparisons: Iterable[Comparison]) -> dict[str, float]:
+def scores(comparisons: Iterable[PlaneCounts]) -> dict[str, float]:
     """The scores of one or more planes. Counts are pooled; the NCR error is the planes' mean.
 
     A score that is undefined, such as the sensitivity where the reference is empty, is NaN.
     """
     planes = list(comparisons)
-    total = Comparison(
+    total = PlaneCounts(
         *(np.sum(c, axis=0).tolist() for c in zip(*map(astuple, planes), strict=True))
     )
     true, false, missed = total.true_pixels, total.false_pixels, total.missed_pixels
     background = total.field_pixels - true - missed
-    sensitivity, specificity = _ratio(true, true + missed), _ratio(background - false, background)
-    errors = [abs(_ratio(*_ncrs(plane)) - 1) for plane in planes]
+    sensitivity, specificity = (
+        quotient(true, true + missed),
+        quotient(background - false, background),
+    )
+    errors = [abs(quotient(*_ncrs(plane)) - 1) for plane in planes]
     errors = [error for error in errors if not np.isnan(error)]
     ncr, reference_ncr = _ncrs(total)
-    f1 = [_ratio(2 * count, total.objects + total.reference_objects) for count in total.matches]
+    f1 = [quotient(2 * count, total.objects + total.reference_objects) for count in total.matches]
     return {
         "objects": total.objects,
         "reference_objects": total.reference_objects,
         "f1": f1[0],
-        "dice": _ratio(2 * true, 2 * true + false + missed),
-        "ncr_error": _ratio(sum(errors), len(errors)),
+        "dice": quotient(2 * true, 2 * true + false + missed),
+        "ncr_error": quotient(sum(errors), len(errors)),
         "hits": total.hits,
         "false_objects": total.false_objects,
-        "object_sensitivity": _ratio(total.hits, total.reference_objects),
+        "object_sensitivity": quotient(total.hits, total.reference_objects),
         "pixel_sensitivity": sensitivity,
         "specificity": specificity,
-        "f_measure": _ratio(2 * sensitivity * specificity, sensitivity + specificity),
+        "f_measure": quotient(2 * sensitivity * specificity, sensitivity + specificity),
         "ncr": ncr,
         "reference_ncr": reference_ncr,
-        "area_ratio": _ratio(true + false, true + missed),
+        "area_ratio": quotient(true + false, true + missed),
     } | {f"f1_iou_{iou}": value for iou, value in zip(IOU_THRESHOLDS[1:], f1[1:], strict=True)}
 
 
@@ -174,8 +177,8 @@ class ObjectCounts(NamedTuple):
         return {
             "objects_3d": total.objects,
             "reference_objects_3d": total.reference_objects,
-            "f1_3d": _ratio(2 * total.matches, total.objects + total.reference_objects),
-            "volume_ratio": _ratio(total.voxels, total.reference_voxels),
+            "f1_3d": quotient(2 * total.matches, total.objects + total.reference_objects),
+            "volume_ratio": quotient(total.voxels, total.reference_voxels),
         }
 
 
@@ -189,7 +192,7 @@ def nuclear_to_cytoplasmic_ratio(nuclear_area: float, field_area: float) -> floa
     # Where the field is all nuclei, rounding leaves a trace of cytoplasm, and an NCR of 1e16.
     if np.isclose(nuclear_area, field_area, rtol=1e-9, atol=0):
         return np.nan
-    return _ratio(nuclear_area, field_area - nuclear_area)
+    return quotient(nuclear_area, field_area - nuclear_area)
 
 
 def _matches(pairs: Overlaps, threshold: float) -> int:
@@ -199,12 +202,12 @@ def _matches(pairs: Overlaps, threshold: float) -> int:
     return paired - int(close.sum())
 
 
-def _ncrs(plane: Comparison) -> tuple[float, float]:
+def _ncrs(plane: PlaneCounts) -> tuple[float, float]:
     return (
         nuclear_to_cytoplasmic_ratio(plane.true_pixels + plane.false_pixels, plane.field_pixels),
         nuclear_to_cytoplasmic_ratio(plane.true_pixels + plane.missed_pixels, plane.field_pixels),
     )
 
 
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if whole else float("nan")
+def quotient(part: float, whole: float) -> float:
+    return float(part / whole) if whole else float("nan")

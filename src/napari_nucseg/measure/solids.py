@@ -33,7 +33,7 @@ class PlanePixels(NamedTuple):
     channels: Iterable[Channel]
 
 
-class Solids(NamedTuple):
+class MeasuredSolids(NamedTuple):
     table: pd.DataFrame
     thickness: np.ndarray
     """Of each plane's slab in µm, or NaN where planes are too far apart to give a volume."""
@@ -46,7 +46,7 @@ def measure_solids(
     depths: Sequence[float],
     pixel: tuple[float, float],
     channel_names: Sequence[str],
-) -> Solids:
+) -> MeasuredSolids:
     """A row for each `object` of a calibrated table of slices, in the order of their numbers.
 
     Each slice is a slab that reaches halfway to the next plane. `pixel` is a height and width.
@@ -89,7 +89,7 @@ def measure_solids(
         median = np.where(np.isnan(inside), np.nan, [own[i] for own in medians])
         found = inside, median, total(nuclei[summed]), around, ratio(inside, around)
         columns |= dict(zip(names, found, strict=True))
-    return Solids(pd.DataFrame(columns), thickness)
+    return MeasuredSolids(pd.DataFrame(columns), thickness)
 
 
 def _read(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .intensities import STATISTICS
-from .scores import nuclear_to_cytoplasmic_ratio
+from .scores import nuclear_to_cytoplasmic_ratio, quotient
 
 _MEANS = re.compile(rf".+_({'|'.join(STATISTICS)})(_3d)?|mean_nearest_neighbour_.+")
 
@@ -24,7 +24,7 @@ def summarise(planes: pd.DataFrame) -> dict[str, float]:
         "flagged_planes": len(planes) - len(usable),
         "count": int(planes["count"].sum()),
         "ncr": nuclear_to_cytoplasmic_ratio(nuclear, field) if field else np.nan,
-        density_name(unit): _over(usable["count"].sum() * 1e6, field),
+        density_name(unit): quotient(usable["count"].sum() * 1e6, field),
         **{name: float(planes[name].sum()) for name in planes if name.startswith("region_area_")},
         f"field_area_{unit}": field,
         f"nuclear_area_{unit}": nuclear,
@@ -38,7 +38,7 @@ def summarise(planes: pd.DataFrame) -> dict[str, float]:
         if f"positive_share{ending}" in planes:
             yes, no = (int(planes[name + ending].sum()) for name in ("positive", "negative"))
             row |= {f"positive{ending}": yes, f"negative{ending}": no}
-            row[f"positive_share{ending}"] = _over(yes, yes + no)
+            row[f"positive_share{ending}"] = quotient(yes, yes + no)
     for name in filter(_MEANS.fullmatch, planes):
         in_3d = name.endswith(("_3d", "_3d_um"))
         row[name] = _mean(planes[name], planes["count_3d" if in_3d else "count"])
@@ -54,7 +54,7 @@ def _in_3d(planes: pd.DataFrame, *, trusted: bool) -> dict[str, float]:
     close = planes.dropna(subset="field_volume_um3")
     volume = float(close["field_volume_um3"].sum()) if len(close) else np.nan
     count, cut = (int(close[name].sum()) for name in ("count_3d", "on_edge_3d"))
-    per_mm3 = _over(1e9, volume) if trusted else np.nan
+    per_mm3 = quotient(1e9, volume) if trusted else np.nan
     whole = planes["count_3d"] - planes["on_edge_3d"]
     return {
         "count_3d": int(planes["count_3d"].sum()),
@@ -70,8 +70,4 @@ def _in_3d(planes: pd.DataFrame, *, trusted: bool) -> dict[str, float]:
 def _mean(means: pd.Series, counts: pd.Series) -> float:
     values, weights = (each.to_numpy(float, na_value=np.nan) for each in (means, counts))
     known = np.isfinite(values)
-    return _over(values[known] @ weights[known], weights[known].sum())
-
-
-def _over(above: float, below: float) -> float:
-    return float(above / below) if below > 0 else np.nan
+    return quotient(values[known] @ weights[known], weights[known].sum())

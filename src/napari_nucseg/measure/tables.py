@@ -14,7 +14,7 @@ from .morphometry import PlaneMeasures
 from .positive import check_threshold, is_positive, values_of
 from .regions import RegionOnPlane
 from .settings import MeasureSettings
-from .solids import Solids
+from .solids import MeasuredSolids
 from .summary import density_name, summarise
 
 
@@ -128,7 +128,7 @@ class Tally:
         channels: Sequence[str],
         regions: Mapping[int, Sequence[RegionOnPlane]] | None,
         pixel_area: float,
-        solids: Solids | None,
+        solids: MeasuredSolids | None,
     ) -> Self:
         """`regions` are by plane. With `solids`, the nuclei have the column `object`."""
         rows = np.searchsorted(planes["plane"], nuclei["plane"])
@@ -163,7 +163,7 @@ class Tally:
         regions = self.regions and self.regions.adding(columns(self.regions))
         return replace(self, planes=self.planes.adding(columns(self.planes)), regions=regions)
 
-    def _with_solids(self, solids: Solids, channels: Sequence[str]) -> Self:
+    def _with_solids(self, solids: MeasuredSolids, channels: Sequence[str]) -> Self:
         nuclei, objects = self.nuclei, solids.table
         slices = objects.iloc[np.searchsorted(objects["object"], nuclei["object"])]
         apart = np.abs(nuclei["depth_um"] - slices["depth_um"].to_numpy()).round(9)

@@ -9,8 +9,8 @@ from ..image.image import Array, Image
 from ..image.masks import as_objects
 from ..labels.store import LabelStore
 from ..measure.scores import (
-    Comparison,
     ObjectCounts,
+    PlaneCounts,
     PlaneOverlaps,
     compare,
     compare_objects,
@@ -22,7 +22,7 @@ from .segment import as_image
 
 
 class Compared(NamedTuple):
-    planes: list[Comparison]
+    planes: list[PlaneCounts]
     objects: ObjectCounts | None
     """If the labels are 3-D objects, and the reference is outlined through the stack."""
 
@@ -101,7 +101,10 @@ def compare_store(
 
 
 def score_table(
-    planes: Mapping[str | int, Comparison], stacks: Sequence[ObjectCounts | None], *, in_field: bool
+    planes: Mapping[str | int, PlaneCounts],
+    stacks: Sequence[ObjectCounts | None],
+    *,
+    in_field: bool,
 ) -> pd.DataFrame:
     outlined = [plane for plane in planes.values() if plane.reference_objects] or planes.values()
     rows = [{"plane": name} | scores([plane]) for name, plane in planes.items()]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..atomic import new_folder
 from ..errors import NucsegError
+from ..image.colour import in_colour
 from ..image.image import Array, Image
 from ..jobs import Value
 from ..measure.settings import DepthSettings, MeasureSettings, ReportSettings
@@ -92,6 +93,8 @@ def measure_nuclei(
     axis, extras = DepthSettings.from_dict(depth), ReportSettings.from_dict(report)
     if out is None and extras != ReportSettings():
         raise NucsegError(f"{' and '.join(report)} can only be of use with out, a folder to write.")
+    if channels is not None and not isinstance(channels, Mapping):
+        raise NucsegError('Give the channels by name, as in channels={"GFP": image}.')
     stack = None if image is None else _with_channels(image, channel_axis)
     series = _time_points(stack, labels)
 
@@ -114,9 +117,9 @@ def measure_nuclei(
 
 def _with_channels(image: Image | Array, channel_axis: int | None) -> Image:
     if channel_axis is not None and not isinstance(image, Image):
-        shape = np.shape(image)
-        if -len(shape) <= channel_axis < len(shape) and shape[channel_axis] not in (3, 4):
-            image = Image.from_array(image, channel_axis=channel_axis, channel=0)
+        array = image if hasattr(image, "dtype") else np.asarray(image)
+        if -array.ndim <= channel_axis < array.ndim and not in_colour(array, channel_axis):
+            image = Image.from_array(array, channel_axis=channel_axis, channel=0)
     return as_image(image, channel_axis)
 
 

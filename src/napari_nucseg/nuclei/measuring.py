@@ -2,11 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..cores import side_by_side
 from ..errors import NucsegError
 from ..image.image import Array, Image
 from ..image.masks import as_objects, object_dtype
@@ -15,6 +17,7 @@ from ..labels.analysis import Analysis
 from ..labels.method import PlaneLabels
 from ..labels.runs import Runs
 from ..labels.store import LabelStore
+from ..measure.planes import at_once
 from ..measure.settings import DepthSettings
 from ..progress import Progress, unwatched
 from .assay import Assay, PlaneResult
@@ -101,9 +104,13 @@ class Labelled:
         return self.assay.plane(self.method, z, picture, plane_to_measure(self.store, z))
 
     def results(self, progress: Progress = unwatched) -> Iterator[PlaneResult]:
-        for z in range(self.store.planes):
-            progress(z, self.store.planes)
-            yield self.result(z)
+        planes = self.store.planes
+        with closing(
+            side_by_side(self.result, range(planes), at_once(self.store.shape))
+        ) as results:
+            for z in range(planes):
+                progress(z, planes)
+                yield next(results)
 
     def tally(self, depth: DepthSettings, progress: Progress = unwatched) -> "Tally":
         self.assay.check(self.method, depth)

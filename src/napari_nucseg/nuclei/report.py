@@ -82,6 +82,8 @@ class NucleiReporter:
     def settings(self) -> Values:
         # Left out while unset, so that results from before there were such settings still stand.
         more = self.assay.settings.to_dict() | self.extras.to_dict() | {"regions": self._regions()}
+        # In 3-D another network draws the outlines, so such stacks are pooled apart.
+        more["in_3d"] = self.method.linked
         more = {
             name: value for name, value in more.items() if value is not None and value is not False
         }

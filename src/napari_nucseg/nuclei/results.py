@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..cores import beside
 from ..files.helper import meanwhile
 from ..files.pictures import BLUE, RED, Scale, write_depth_plot, write_figure, write_overlay
 from ..files.provenance import provenance_table
@@ -89,10 +90,13 @@ class StackResult:
 
         Each file is whole or absent. For a folder that is, call this inside `atomic(folder)`.
         """
-        method = self.method
-        with meanwhile(partial(_write_numbers, self.measurements, self.provenance(), folder)):
+        method, found = self.method, self.measurements
+        with (
+            meanwhile(partial(write_depth_plot, found.planes, folder / "depth.png")),
+            beside(partial(write_tables, found, self.provenance(), folder)),
+        ):
             self.write_labels(folder / LABELS_FILE, progress)
-            write_snapshot(folder, method, self.labels, self.measurements)
+            write_snapshot(folder, method, self.labels, found)
         chosen = method.settings, self.depth, self.assay.settings
         settings = folder / f"settings{SETTINGS_SUFFIX}"
         save_settings(settings, *chosen, model=method.model, image=method.image)
@@ -197,11 +201,6 @@ def write_results(
         write_tables(measurements, stack.provenance(), folder)
         write_time_plot(measurements.summary, folder / "time.png")
     return measurements
-
-
-def _write_numbers(measurements: Measurements, provenance: pd.DataFrame, folder: Path) -> None:
-    write_tables(measurements, provenance, folder)
-    write_depth_plot(measurements.planes, folder / "depth.png")
 
 
 def write_tables(measurements: Measurements, provenance: pd.DataFrame, folder: Path) -> None:
