@@ -12,6 +12,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from napari_nucseg.models.network import session
+
+from .repacking import repacked
+
 
 def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
@@ -71,7 +75,8 @@ def to_onnx(network: nn.Module, samples: Iterable[np.ndarray], also: Iterable[st
     """
     from onnxruntime import quantization
 
-    inputs = ({"picture": np.array(sample, ndmin=4)} for sample in samples)
+    pictures = [np.array(sample, ndmin=4) for sample in samples]
+    inputs = ({"picture": picture} for picture in pictures)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder, "network.onnx")
         torch.onnx.export(
@@ -95,4 +100,9 @@ def to_onnx(network: nn.Module, samples: Iterable[np.ndarray], also: Iterable[st
             activation_type=quantization.QuantType.QUInt8,
             calibrate_method=quantization.CalibrationMethod.Percentile,
         )
-        return path.read_bytes()
+        quantised = path.read_bytes()
+    if not isinstance(network, Network):
+        return quantised
+    quicker, sample = repacked(quantised, network.outputs), {"picture": pictures[0]}
+    np.testing.assert_allclose(*(session(n).run(None, sample) for n in (quicker, quantised)), 1e-5)
+    return quicker

@@ -71,18 +71,20 @@ class NucleiModel:
     def maps(self, inputs: np.ndarray) -> np.ndarray:
         """The core and outline maps, 2YX, of a window's `network_inputs`."""
         if self.adapter is None:
-            return self._run(self.network, inputs)[0]
+            return self._run(self.network, inputs)[0][0]
         maps, layers = self.network_layers(inputs)
         return (maps + self.adapter(layers)).clip(0, 1)
 
     def network_layers(self, inputs: np.ndarray) -> tuple[np.ndarray, Layers]:
         """The network's own maps, and what an adapter reads to correct them."""
         maps, *inner = self._run(with_outputs(self.network, INNER_LAYERS), inputs)
-        return maps, adapter_layers(inputs, maps, inner)
+        scaled = zip(inner[:2], inner[2:], strict=True)
+        layers = [np.moveaxis(levels[0], 2, 0).copy() * scale for levels, scale in scaled]
+        return maps[0], adapter_layers(inputs, maps[0], layers)
 
     def _run(self, network: bytes, inputs: np.ndarray) -> list[np.ndarray]:
         name, _ = network_input(self.network)
-        return [output[0] for output in session(network).run(None, {name: inputs[None]})]
+        return session(network).run(None, {name: inputs[None]})
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         weights = dataclasses.asdict(self.object_filter) | self.volume.to_arrays()

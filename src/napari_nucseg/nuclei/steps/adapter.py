@@ -14,8 +14,8 @@ import numpy as np
 
 from .intensity import shrunk
 
-INNER_LAYERS = tuple(f"/{n}/{n}.2/Relu_output_0_DequantizeLinear_Output" for n in ("mix2", "mix4"))
-"""The last features at a half and a quarter of the resolution, as the export names them."""
+INNER_LAYERS = ("inner_half", "inner_quarter", "inner_half_scale", "inner_quarter_scale")
+"""The last features at a half and a quarter of the resolution, YXC in 8 bits, and their scales."""
 HIDDEN_UNITS = 32
 OUTPUTS = 8
 """For each of two maps, the four pixels of a cell."""

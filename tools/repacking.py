@@ -1,0 +1,210 @@
+"""Lay a quantised `Network` out anew, so that onnxruntime gives the same maps in half the time.
+
+As exported, it spends as long on moving values about as on its convolutions, and those with few
+channels wait on their addresses. Here every tensor has its channels last, where joining a few
+neighbours along a row into one pixel of more channels is free. A narrow layer then computes
+several pixels at once, enlarging is a broadcast, and transposes move eight bytes at a time.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+QUICKEST_WIDTH = 64
+"""The outputs that onnxruntime's 8-bit kernels compute in one go."""
+
+Steps = tuple[np.ndarray, np.ndarray]
+"""The scale and zero point of a tensor of 8-bit integers."""
+
+
+class Layer(NamedTuple):
+    kernel: np.ndarray
+    """Outputs, inputs, rows, columns."""
+    scales: np.ndarray
+    bias: np.ndarray
+    stride: int
+    padding: int
+    steps: Steps
+    """Of its result."""
+
+    def outputs(self, order: np.ndarray) -> "Layer":
+        kernel, scales, bias = (array[order] for array in self[:3])
+        return self._replace(kernel=kernel, scales=scales, bias=bias)
+
+
+class Tensor(NamedTuple):
+    """NYXC, in 8-bit integers."""
+
+    name: str
+    channels: int
+    steps: Steps
+
+
+def repacked(quantised: bytes, outputs: int) -> bytes:
+    """`quantised` is a `Network` of so many `outputs`, as onnxruntime's quantiser leaves it."""
+    source = onnx.load_from_string(quantised).graph
+    layers, steps = _layers(source), _steps(source)
+    graph, sums, stem = _Graph(), steps["Add"], next(layers)
+    inputs = stem.kernel.shape[1] // 4
+    stem = stem._replace(kernel=stem.kernel[:, np.arange(4 * inputs).reshape(-1, 4).T.ravel()])
+    half = graph.convolved(graph.cells(inputs, next(steps["Squeeze"])), stem, at_most=4)
+    quarter = graph.convolved(graph.convolved(half, next(layers)), next(layers))
+    eighth = quarter
+    for _ in range(3):
+        eighth = graph.convolved(eighth, next(layers))
+    pools = [node for node in source.node if node.op_type == "AveragePool"]
+    context = graph.convolved(graph.pooled(eighth, pools, next(steps["AveragePool"])), next(layers))
+    wide = graph.convolved(graph.added(eighth, context, next(sums)), next(layers))
+    eighth = graph.added(eighth, wide, next(sums))
+    if "Resize" in steps:
+        quarter = graph.joined(quarter, eighth, next(layers), next(sums))
+        quarter = graph.exposed(graph.convolved(quarter, next(layers)), "inner_quarter")
+        half = graph.joined(half, quarter, next(layers), next(sums))
+        half = graph.exposed(graph.convolved(half, next(layers), at_most=4), "inner_half")
+        maps = graph.node("Sigmoid", graph.pixels(half, next(layers), outputs))
+    else:
+        logits = graph.floats(graph.convolved(eighth, next(layers)))
+        maps = graph.node("Slice", graph.transposed(logits, 0, 3, 1, 2), [0], [outputs], [1])
+    result = helper.make_tensor_value_info(maps, onnx.TensorProto.FLOAT, ["count", outputs, *"yx"])
+    whole = helper.make_graph(graph.nodes, "network", source.input, [result], graph.constants)
+    versions = [helper.make_opsetid("", 17)]
+    return helper.make_model(whole, opset_imports=versions, ir_version=8).SerializeToString()
+
+
+def _layers(graph: onnx.GraphProto) -> Iterator[Layer]:
+    constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    makers = {node.output[0]: node for node in graph.node}
+    convolutions = (node for node in graph.node if node.op_type == "Conv")
+    for node, steps in zip(convolutions, _steps(graph)["Conv"], strict=True):
+        (kernel, scales, _), (bias, *_) = (
+            [constants[name] for name in makers[each].input] for each in node.input[1:]
+        )
+        stride, padding = (helper.get_node_attr_value(node, n)[0] for n in ("strides", "pads"))
+        yield Layer(kernel, scales, bias, stride, padding, steps)
+
+
+def _steps(graph: onnx.GraphProto) -> dict[str, Iterator[Steps]]:
+    """For each kind of operation, how its results are quantised, in the order that they run."""
+    constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    roundings = {n.input[0]: n.input[1:] for n in graph.node if n.op_type == "QuantizeLinear"}
+    found: dict[str, list] = {}
+    for node in graph.node:
+        if names := roundings.get(node.output[0]):
+            found.setdefault(node.op_type, []).append(tuple(constants[name] for name in names))
+    return {kind: iter(steps) for kind, steps in found.items()}
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def node(self, kind: str, *inputs: object, name: str = "", **attributes: object) -> str:
+        """Add an operation on names of tensors and on constants, and name its result."""
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        name = name or f"t{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [name], **attributes))
+        return name
+
+    def constant(self, value: object, name: str = "") -> str:
+        name = name or f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def transposed(self, name: str, *order: int) -> str:
+        return self.node("Transpose", name, perm=order)
+
+    def floats(self, tensor: Tensor) -> str:
+        return self.node("DequantizeLinear", tensor.name, *tensor.steps)
+
+    def sides(self, name: str, *rest: int) -> str:
+        """A shape that begins with the first two sides of a tensor."""
+        return self.node("Concat", self.node("Shape", name, end=2), rest, axis=0)
+
+    def cells(self, channels: int, steps: Steps) -> Tensor:
+        """The picture, with the four pixels of each 2×2 cell as channels."""
+        pixels = self.node("QuantizeLinear", "picture", *steps)
+        pixels = self.transposed(pixels, 0, 2, 3, 1)
+        rows = self.node("Div", self.sides(pixels, 2, -1, 2 * channels), [1, 2, 1, 1, 1])
+        cells = self.transposed(self.node("Reshape", pixels, rows), 0, 1, 3, 2, 4)
+        return Tensor(self.node("Reshape", cells, [0, 0, -1, 4 * channels]), 4 * channels, steps)
+
+    def convolved(self, tensor: Tensor, layer: Layer, at_most: int = 1) -> Tensor:
+        """`at_most` pixels along a row are computed at once."""
+        channels = len(layer.kernel)
+        across = min(max(QUICKEST_WIDTH // channels, 1), at_most)
+        blocks = self._blocks(tensor, layer, 1, across, np.arange(across * channels))
+        return Tensor(self.node("Reshape", blocks, [0, 0, -1, channels]), channels, layer.steps)
+
+    def pixels(self, cells: Tensor, head: Layer, maps: int) -> str:
+        """The head's results as floats, NCYX, for the picture's own pixels."""
+        head = head.outputs(np.arange(4 * maps))
+        # A block of 2×4 cells holds four rows of eight pixels for each map.
+        order = np.arange(32 * maps).reshape(2, 4, maps, 2, 2).transpose(2, 0, 3, 1, 4).ravel()
+        blocks = self.node("Reshape", self._blocks(cells, head, 2, 4, order), [0, 0, 0, -1, 8])
+        rows = self.node("Reshape", self.transposed(blocks, 0, 1, 3, 2, 4), [0, 0, maps, -1])
+        planes = self.transposed(rows, 0, 2, 1, 3)
+        shape = self.node("Concat", [0, maps], self.node("Shape", "picture", start=2), axis=0)
+        return self.floats(Tensor(self.node("Reshape", planes, shape), maps, head.steps))
+
+    def pooled(self, tensor: Tensor, pools: list[onnx.NodeProto], steps: Steps) -> Tensor:
+        name = self.transposed(self.floats(tensor), 0, 3, 1, 2)
+        for pool in pools:
+            name = self.node("AveragePool", name)
+            self.nodes[-1].attribute.extend(pool.attribute)
+        name = self.node("QuantizeLinear", self.transposed(name, 0, 2, 3, 1), *steps)
+        return Tensor(name, tensor.channels, steps)
+
+    def added(self, first: Tensor, second: Tensor, steps: Steps) -> Tensor:
+        total = self.node("Add", self.floats(first), self.floats(second))
+        return Tensor(self.node("QuantizeLinear", total, *steps), first.channels, steps)
+
+    def joined(self, fine: Tensor, coarse: Tensor, layer: Layer, steps: Steps) -> Tensor:
+        """`fine` plus a 1×1 layer of `coarse`, enlarged to twice the size."""
+        twice = self.convolved(coarse, layer.outputs(np.tile(np.arange(fine.channels), 2)))
+        rows = twice._replace(name=self.node("Reshape", twice.name, [0, 0, 1, -1]))
+        pairs = fine._replace(name=self.node("Reshape", fine.name, self.sides(rows.name, 2, -1)))
+        total = self.added(pairs, rows, steps)
+        return total._replace(name=self.node("Reshape", total.name, self.node("Shape", fine.name)))
+
+    def exposed(self, tensor: Tensor, name: str) -> Tensor:
+        """The tensor and its scale, under names by which `with_outputs` can ask for them."""
+        self.nodes[-1].output[0] = name
+        scale = self.constant(tensor.steps[0], f"{name}_scale")
+        return Tensor(name, tensor.channels, (scale, tensor.steps[1]))
+
+    def _blocks(
+        self, tensor: Tensor, layer: Layer, down: int, across: int, order: np.ndarray
+    ) -> str:
+        """A layer's results for blocks of `down` × `across` pixels, which become channels.
+
+        `order` picks those from the sequence of row, column and output.
+        """
+        outputs, inputs, size, _ = layer.kernel.shape
+        stride, padding = layer.stride, layer.padding
+        # So many neighbours are read as one pixel, if they have few channels.
+        joined = min(max(8 // inputs, 1), across)
+        before, last = -(-padding // joined), (across - 1) * stride - padding + size - 1
+        height, width = (down - 1) * stride + size, before + last // joined + 1
+        kernel = np.zeros((down, across, outputs, height, width * joined, inputs), np.int8)
+        for y, x in itertools.product(range(down), range(across)):
+            top, left = y * stride, x * stride + before * joined - padding
+            kernel[y, x, :, top : top + size, left : left + size] = np.moveaxis(layer.kernel, 1, 3)
+        kernel = np.moveaxis(kernel.reshape(-1, height, width, joined * inputs), 3, 1)[order]
+        scales, bias = (np.tile(array, down * across)[order] for array in layer[1:3])
+        strides = down * stride, across * stride // joined
+        pads = padding, before, height - strides[0] - padding, width - strides[1] - before
+        pixels = self.node("Reshape", tensor.name, [0, 0, -1, joined * inputs])
+        # onnxruntime itself works with channels last, and cancels these transposes.
+        result = self.node(
+            "QLinearConv",
+            *(self.transposed(pixels, 0, 3, 1, 2), *tensor.steps),
+            *(kernel, scales, np.zeros(len(kernel), np.int8), *layer.steps, bias),
+            strides=strides,
+            pads=pads,
+        )
+        return self.transposed(result, 0, 2, 3, 1)
