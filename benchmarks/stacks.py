@@ -69,7 +69,7 @@ def write_slide(path, side=30_000, section=4):
         tissue[box] = field
         nuclei += len(np.unique(labels[disc[box]])) - 1
     glass = np.random.default_rng(0).normal(242, 1.5, (TILE, TILE, 3)).astype(np.uint8)
-    bare = imagecodecs.jpeg8_encode(glass, 80)
+    bare = _jpeg(glass)
 
     def tiles(step):
         small = cv2.resize(tissue, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
@@ -80,12 +80,41 @@ def write_slide(path, side=30_000, section=4):
                 y, x = np.nonzero(inside[box])
                 tile = glass.copy()
                 tile[y + max(-top, 0), x + max(-left, 0)] = small[box][y, x]
-            yield imagecodecs.jpeg8_encode(tile, 80) if inside[box].any() else bare
+            yield _jpeg(tile) if inside[box].any() else bare
 
+    _write_pyramid(path, tiles, side, 0.25)
+    return path, nuclei
+
+
+def write_full_slide(path, side=30_000):
+    """As `write_slide`, but all tissue: 8 × 8 real fields at half their size, over and over."""
+    folder = DATA / "nuclei_sets/monuseg"
+    names = list(islice(cycle(sorted((folder / "images").iterdir())), 64))
+    fields = [cv2.resize(iio.imread(p), (512, 512), interpolation=cv2.INTER_AREA) for p in names]
+    tissue = np.reshape(fields, (8, 8, 512, 512, 3)).swapaxes(1, 2).reshape(4096, 4096, 3)
+    counts = [
+        len(np.unique(iio.imread(next(folder.glob(f"labels/{p.stem}.*"))))) - 1 for p in names
+    ]
+
+    def tiles(step):
+        small = cv2.resize(tissue, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        corners = product(range(0, len(small), TILE), repeat=2)
+        packed = {(y, x): _jpeg(small[y : y + TILE, x : x + TILE]) for y, x in corners}
+        for y, x in product(range(0, side // step, TILE), repeat=2):
+            yield packed[y % len(small), x % len(small)]
+
+    _write_pyramid(path, tiles, side, 0.49)
+    return path, round(sum(counts) * (side / 4096) ** 2)
+
+
+def _jpeg(tile):
+    return imagecodecs.jpeg8_encode(np.ascontiguousarray(tile), 80)
+
+
+def _write_pyramid(path, tiles, side, pixel_size):
     options = {"dtype": "u1", "tile": (TILE, TILE), "photometric": "rgb", "compression": "jpeg"}
-    sizes = {"axes": "YXS", "PhysicalSizeX": 0.25, "PhysicalSizeY": 0.25}
+    sizes = {"axes": "YXS", "PhysicalSizeX": pixel_size, "PhysicalSizeY": pixel_size}
     with tifffile.TiffWriter(path, ome=True, bigtiff=True) as file:
         file.write(tiles(1), shape=(side, side, 3), subifds=2, metadata=sizes, **options)
         for step in (4, 16):
             file.write(tiles(step), shape=(side // step, side // step, 3), subfiletype=1, **options)
-    return path, nuclei

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from napari_nucseg import evaluate, measure_nuclei, run_batch, segment_nuclei
+from napari_nucseg import evaluate, measure_nuclei, read_labels, run_batch, segment_nuclei
 from napari_nucseg.errors import Cancelled
 from napari_nucseg.image import lazy_planes
 from napari_nucseg.image.image import Image
-from napari_nucseg.image.outlines import tracing
+from napari_nucseg.image.outlines import files, tracing
 from napari_nucseg.labels.runs import Runs
 from napari_nucseg.measure import planes
 from napari_nucseg.nuclei import glass, slides
@@ -29,6 +29,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(grid, "TILE", 220)
     monkeypatch.setattr(slides, "BAND", 300)
     monkeypatch.setattr(glass, "SAMPLE_SIDE", 400)
+    monkeypatch.setattr(files, "PAGE", 16)
     monkeypatch.setattr(tracing, "SQUARE", 400)
     monkeypatch.setattr(lazy_planes, "TILE", 512)
 
@@ -72,7 +73,11 @@ def test_a_slide_in_tiles_is_as_its_section_in_one_piece(data, tmp_path, small_l
     assert row.field_area_um2 == pytest.approx(150**2, rel=0.05)
     assert row.ncr == pytest.approx(again.planes["ncr"][0], rel=0.05)
     outlines = json.loads((folder / "nuclei.geojson").read_text())["features"]
-    assert len(outlines) == len(nuclei)
+    areas = {each["properties"]["measurements"]["area_um2"] for each in outlines}
+    assert len(outlines) == len(nuclei) and areas == set(nuclei["area_um2"])
+    assert 0 < row.likely_false < row.count / 2
+    (small,) = read_labels(folder / "labels.ome.tif").levels
+    np.testing.assert_array_equal(small, labels[::4, ::4])
 
 
 def only_small(decode):
@@ -111,5 +116,5 @@ def test_a_lone_pale_nucleus_is_not_taken_for_glass(dtype, ground, cell):
 
 @given(arrays("u1", (5, 7), elements=st.integers(0, 2)), st.lists(st.integers(0, 9), min_size=4))
 def test_a_window_of_runs(plane, ends):
-    window = slice(*sorted(ends[:2])), slice(*sorted(ends[2:4]))
+    window = slice(*sorted(ends[:2]), 1 + ends[0] % 3), slice(*sorted(ends[2:4]), 1 + ends[3] % 2)
     np.testing.assert_array_equal(Runs.encode(plane)[window], plane[window])

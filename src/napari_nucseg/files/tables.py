@@ -88,8 +88,8 @@ class Workbook:
                 )
             sheet = pages[-1]
             room = SHEET_ROWS - sheet.rows
-            fitting = table.iloc[:room].copy(deep=False)
-            fitting.insert(0, "", np.arange(len(fitting)) + sheet.rows + 2, allow_duplicates=True)
+            fitting = table.iloc[:room].reset_index(drop=True)
+            fitting = pd.concat([pd.Series(fitting.index + sheet.rows + 2), fitting], axis=1)
             around = [('<row r="', '">'), *[("<c><v>", "</v></c>")] * table.shape[1]]
             sheet.body.writelines(rows_as_text(fitting, Layout(_xml_cell, around, "", "</row>")))
             sheet.rows += len(fitting)

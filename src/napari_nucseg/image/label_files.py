@@ -3,9 +3,11 @@
 import functools
 import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -23,6 +25,8 @@ from .image import Image
 TIFF_SUFFIX, ZARR_SUFFIX = ".ome.tif", ".ome.zarr"
 TILE = 512
 STRIP_PIXELS = 2**20
+LEVELS = (4, 16, 64)
+"""By how much each level of a pyramid is smaller than its plane."""
 
 
 @dataclass(frozen=True)
@@ -101,25 +105,31 @@ def _write_tiff(
     stored = dtype if dtype.itemsize < 8 else np.dtype(np.uint32)
     height, width = shape[-2:]
     tiled, rows = height * width > large.LARGEST_WHOLE, max(STRIP_PIXELS // width, 1)
+    options: dict[str, Any] = {"dtype": stored, "photometric": "minisblack", "compression": "zlib"}
+    options |= {"tile": (TILE, TILE)} if tiled else {"rowsperstrip": rows}
     strips = [np.s_[top : top + rows, :] for top in range(0, height, rows)]
-    windows = list(large.squares(shape[-2:], TILE)) if tiled else strips
-    parts = ((plane, window) for plane in planes for window in windows)
-    tifffile.imwrite(
-        path,
-        side_by_side(lambda part: _packed(*part, stored, tiled), parts),
-        tile=(TILE, TILE) if tiled else None,
-        rowsperstrip=rows,
-        shape=shape,
-        dtype=stored,
-        ome=True,
-        bigtiff=math.prod(shape) > 2**32,
-        photometric="minisblack",
-        compression="zlib",
-        metadata=metadata,
-    )
+
+    def packed(planes: Iterable[Sliceable], size: tuple[int, ...], step: int) -> Iterator[bytes]:
+        windows = list(large.squares(size[-2:], TILE)) if tiled else strips
+        parts = ((plane, window) for plane in planes for window in windows)
+        return side_by_side(lambda part: _packed(*part, step, stored, tiled), parts)
+
+    # A slide gets a pyramid, without which no viewer can show it.
+    steps = list(takewhile(lambda step: max(shape) > step * TILE, LEVELS)) if tiled else []
+    planes, steps = (list(planes), steps) if len(shape) == 2 else (planes, [])
+    with tifffile.TiffWriter(path, ome=True, bigtiff=math.prod(shape) > 2**32) as file:
+        finest = packed(planes, shape, 1)
+        file.write(finest, shape=shape, subifds=len(steps), metadata=metadata, **options)
+        for step in steps:
+            size = math.ceil(height / step), math.ceil(width / step)
+            file.write(packed(planes, size, step), shape=size, subfiletype=1, **options)
 
 
-def _packed(plane: Sliceable, window: Window, dtype: np.dtype, tiled: bool) -> bytes:
+def _packed(plane: Sliceable, window: Window, step: int, dtype: np.dtype, tiled: bool) -> bytes:
+    """A window of the level that has every `step`th pixel."""
+    if step > 1:
+        rows, columns = (slice(side.start * step, side.stop * step, step) for side in window)
+        window = rows, columns
     labels = _narrowed(np.asarray(plane[window]), dtype)
     if tiled and not labels.any():
         return _empty_tile(dtype)

@@ -72,13 +72,17 @@ class Runs:
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
         """As `decode()[window]`, without making the rest of the plane."""
         rows, columns = (range(size)[side] for size, side in zip(self.shape, window, strict=True))
-        out = np.empty((len(rows), len(columns)), self.values.dtype)
+        wide = range(columns.start, columns.stop)
+        out = np.empty((len(rows), len(wide)), self.values.dtype)
         # Only the size of a value matters, so the loop is compiled for few types.
         bits, starts = f"u{out.itemsize}", np.require(self.starts, np.int64, ["C", "W"])
         values = np.require(self.values, None, ["C", "W"]).view(bits)
-        begins = np.arange(rows.start, rows.stop, dtype=np.int64) * self.shape[1] + columns.start
+        begins = (
+            np.arange(rows.start, rows.stop, rows.step, dtype=np.int64) * self.shape[1]
+            + columns.start
+        )
         _fill(out.view(bits), starts, values, begins, np.searchsorted(starts, begins, "right") - 1)
-        return out
+        return out[:, :: columns.step]
 
     def at(self, flat_index: np.ndarray) -> np.ndarray:
         return self.values[np.searchsorted(self.starts, flat_index, side="right") - 1]

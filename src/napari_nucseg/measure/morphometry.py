@@ -165,12 +165,15 @@ def joined_measures(
     kind_of_field: str,
     doubt: str,
 ) -> PlaneMeasures:
-    """Those of a plane, from those of parts of it that share no nucleus and no ground."""
+    """Those of a plane, from those of parts of it that share no nucleus and no ground.
+
+    It takes their columns from them, so that a million nuclei are not in memory twice.
+    """
     measures, grounds = zip(*parts, strict=True)
     order = np.argsort(np.concatenate([each.nuclei["label"] for each in measures]))
     nuclei = {
-        name: np.concatenate([each.nuclei[name] for each in measures])[order]
-        for name in measures[0].nuclei
+        name: np.concatenate([each.nuclei.pop(name) for each in measures])[order]
+        for name in list(measures[0].nuclei)
     }
     centres = np.concatenate([each.centres for each in measures])[order]
     ring_pixels = np.concatenate([each.ring_pixels for each in measures])[order]

@@ -8,6 +8,8 @@ import numpy as np
 
 from .planes import Sliceable
 
+BAND = 1024
+
 
 class Area(NamedTuple):
     """A region's pixels on one plane."""
@@ -42,10 +44,19 @@ def measure_regions(
     for name, window, inside in areas:
         local = pixels - [side.start for side in window]
         near = np.flatnonzero(((local >= 0) & (local < inside.shape)).all(axis=1))
-        in_field, in_nuclei = (_count(inside & mask[window]) for mask in (field, nuclear))
+        in_field, in_nuclei = (_shared(inside, window, mask) for mask in (field, nuclear))
         members = near[inside[*local[near].T]]
         regions.append(RegionOnPlane(name, _count(inside), in_field, in_nuclei, members))
     return regions
+
+
+def _shared(inside: np.ndarray, window: tuple[slice, slice], mask: Sliceable) -> int:
+    """A band at a time: the region may be most of a slide."""
+    total, (rows, columns) = 0, window
+    for top in range(0, len(inside), BAND):
+        own = inside[top : top + BAND]
+        total += _count(own & mask[rows.start + top : rows.start + top + len(own), columns])
+    return total
 
 
 def _count(mask: np.ndarray) -> int:

@@ -17,6 +17,8 @@ from .settings import MeasureSettings
 from .solids import MeasuredSolids
 from .summary import density_name, summarise
 
+MANY_NUCLEI = 100_000
+
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
@@ -105,8 +107,7 @@ class Groups(NamedTuple):
         return ratio(sums, np.bincount(rows, minlength=size))
 
     def adding(self, columns: Mapping[str, object]) -> "Groups":
-        more = pd.DataFrame(dict(columns), index=self.table.index)
-        return self._replace(table=pd.concat([self.table, more], axis=1))
+        return self._replace(table=_beside(self.table, columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +136,7 @@ class Tally:
         by_plane, by_region = Groups(planes, rows, np.arange(len(nuclei))), None
         if regions is not None:
             by_region = _by_region(regions, nuclei, planes, pixel_area)
-            nuclei = nuclei.assign(region=_smallest_region(by_region, len(nuclei)))
+            nuclei = _beside(nuclei, {"region": _smallest_region(by_region, len(nuclei))})
         measured = [name for channel in channels for name in column_names(channel)]
         near = column(nuclei, "nearest_neighbour")
         means = {f"mean_{near}": near} | {name: name for name in measured}
@@ -181,7 +182,7 @@ class Tally:
         if objects is not None:
             objects, counted["_3d"] = objects.assign(positive=positive), self.central
             positive = positive[np.searchsorted(objects["object"], self.nuclei["object"])]
-        tally = replace(self, nuclei=self.nuclei.assign(positive=positive), objects=objects)
+        tally = replace(self, nuclei=_beside(self.nuclei, {"positive": positive}), objects=objects)
         return tally._adding(lambda groups: _shares(groups, positive, counted))
 
 
@@ -201,15 +202,22 @@ def nuclei_table(
     plane = np.repeat(sorted(measures), [len(part["label"]) for part in parts])
     # A plane that could not be read has no channels, and no nuclei either.
     names = dict.fromkeys([*parts[0], *(n for channel in channels for n in column_names(channel))])
-    return pd.DataFrame(
-        {"plane": plane, f"depth_{unit}": np.take(depths, plane)}
-        | {name: np.concatenate([part.get(name, ()) for part in parts]) for name in names}
-    )
+    columns = {"plane": plane, f"depth_{unit}": np.take(depths, plane)}
+    for name in names:
+        own = [part.get(name, np.zeros(0)) for part in parts]
+        columns[name] = own[0] if len(own) == 1 else np.concatenate(own)
+    # A slide's columns may take half a gigabyte, so are not copied.
+    return pd.DataFrame(columns, copy=len(parts) > 1 or len(plane) < MANY_NUCLEI)
 
 
 def column(table: pd.DataFrame, quantity: str) -> str:
     """The name of a quantity's column, whatever its unit: "depth" gives "depth_um", say."""
     return next(name for name in table if name == quantity or name.startswith(f"{quantity}_"))
+
+
+def _beside(table: pd.DataFrame, columns: Mapping[str, object]) -> pd.DataFrame:
+    """As `assign`, which warns of a table of many separate columns."""
+    return pd.concat([table, pd.DataFrame(dict(columns), index=table.index)], axis=1)
 
 
 def _by_region(

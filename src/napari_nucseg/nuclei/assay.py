@@ -94,8 +94,6 @@ class Assay:
         if unscored := (plane.corrected | plane.kept) - scores.keys():
             drawn = score_objects(picture, plane.labels.decode(), settings, method.model)
             scores |= {label: drawn[label] for label in unscored}
-        # Once most of the nuclei are the user's own, the method's doubt is not about them.
-        flag = plane.flag if 2 * len(plane.corrected) <= len(ids) else ""
         measures = measure_plane(
             picture if picture.ndim == 2 else to_grey(picture),
             labels,
@@ -106,7 +104,7 @@ class Assay:
             nucleus_pixels=settings.nucleus_pixels,
             dark_nuclei=bool(settings.dark_nuclei),
             kind_of_field=str(settings.field),
-            doubt=flag,
+            doubt=standing_doubt(plane, len(ids)),
             scores=scores,
             corrected=plane.corrected,
             channels=(channels or self.channels(method)).on_plane(z, picture),
@@ -177,6 +175,11 @@ class Assay:
 
 NO_CHANNELS = Assay(own_channels=False)
 """For a quick look at the count and the NCR."""
+
+
+def standing_doubt(plane: PlaneLabels, count: int) -> str:
+    """Once most of a plane's nuclei are the user's own, the method's doubt is not about them."""
+    return plane.flag if 2 * len(plane.corrected) <= count else ""
 
 
 def numbered(labels: Runs) -> tuple[np.ndarray, np.ndarray]:

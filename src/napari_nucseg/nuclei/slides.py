@@ -3,14 +3,15 @@
 Neither the slide nor its labels are ever in memory as an image.
 """
 
-from collections import deque
+import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ..cores import side_by_side
 from ..image.colour import to_grey
 from ..image.image import read_now
 from ..labels.ids import stack_ids
@@ -18,18 +19,21 @@ from ..labels.method import PlaneLabels
 from ..labels.runs import Runs
 from ..measure.morphometry import Ground, PlaneMeasures, ground_of, joined_measures
 from ..progress import Progress
-from .assay import Assay, PlaneResult
+from .assay import Assay, PlaneResult, standing_doubt
 from .doubts import doubt
 from .glass import Glass
 from .method import NucleiMethod
 from .pipeline import segment_plane
+from .review.ranking import LIKELY_FALSE, likely_false
 from .search import plane_runs
 from .steps.components import Box, bounding_box, paint, within
 from .steps.grid import OVERLAP, cut_into_tiles, with_margin
-from .tiles import TILES_AT_ONCE, claim
+from .tiles import claim
 
 BAND = 1024
 """So many rows of a slide are put in order at once."""
+PIXELS_AT_ONCE = 48_000_000
+"""In the tiles that are worked on side by side, which bounds the memory on any number of cores."""
 T = TypeVar("T")
 
 
@@ -46,6 +50,36 @@ class _Found(NamedTuple):
     """Of all candidates."""
     field_runs: np.ndarray
     """The tissue in the tile's own box, at its place in the slide."""
+
+
+class _Claimed(NamedTuple):
+    """A tile's runs, at their places in the slide."""
+
+    tile: _Tile
+    nuclei: np.ndarray
+    tissue: np.ndarray
+
+
+class _Bands:
+    """A plane's runs, which grow from the top without being copied: there may be a gigabyte."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self._shape, self._dtype, self.rows = shape, dtype, 0
+        self._starts, self._values = bytearray(), bytearray()
+
+    def above(self, bottom: int) -> list[Box]:
+        tops = range(self.rows, bottom, BAND)
+        return [np.s_[top : min(top + BAND, bottom), 0 : self._shape[1]] for top in tops]
+
+    def append(self, band: Runs) -> None:
+        goes_on = int(self._values[-self._dtype.itemsize :] == band.values[:1].tobytes())
+        self._starts += (band.starts[goes_on:] + self.rows * self._shape[1]).data
+        self._values += band.values[goes_on:].data
+        self.rows += band.shape[0]
+
+    def runs(self) -> Runs:
+        starts = np.frombuffer(self._starts, np.int64)
+        return Runs(self._shape, starts, np.frombuffer(self._values, self._dtype))
 
 
 def slide_result(
@@ -73,31 +107,41 @@ def _segmented(method: NucleiMethod, progress: Progress) -> PlaneLabels:
             kept, found.scores[1:], plane_runs(found.tissue[own].view(np.uint8), tile.own)
         )
 
-    nuclei, tissue, scores, count = list[np.ndarray](), list[np.ndarray](), [np.zeros(0)], 0
+    labels, field = _Bands(shape, method.dtype), _Bands(shape, np.dtype(bool))
+    held, scores, count = list[_Claimed](), [np.zeros(0)], 0
     fullest: tuple[int, _Tile, np.ndarray] | None = None
-    for tile, found in zip(tiles, _in_turn(find, tiles, progress), strict=True):
-        near = [runs for runs, other in zip(nuclei, tiles, strict=False) if _meet(tile, other)]
-        taken = _mask(tile.wide, near)
+
+    def settle(bottom: int) -> None:
+        """Put in order the rows above one that no tile reaches any more."""
+        for band in labels.above(bottom):
+            nuclei = [each.nuclei for each in held]
+            own = Runs.from_rows(_cut(nuclei, band), _shape(band))
+            labels.append(replace(own, values=stack_ids(own.values, 0, shape)))
+            if settings.field == "frame":
+                field.append(Runs.full(_shape(band), np.True_))
+            else:
+                field.append(Runs.encode(_mask(band, [*nuclei, *(each.tissue for each in held)])))
+        held[:] = [each for each in held if each.tile.wide[0].stop > labels.rows]
+
+    for i, (tile, found) in enumerate(zip(tiles, _in_turn(find, tiles, progress), strict=True)):
+        settle(min(later.wide[0].start for later in tiles[i:]))
+        taken = _mask(tile.wide, [each.nuclei for each in held if _meet(tile, each.tile)])
         claimed, new = claim(
             found.runs, len(found.scores), within(tile.own, tile.wide), taken, count
         )
-        nuclei.append(plane_runs(claimed, tile.wide))
-        tissue.append(found.field_runs)
+        held.append(_Claimed(tile, plane_runs(claimed, tile.wide), found.field_runs))
         scores.append(found.scores[new])
         count += len(scores[-1])
         if len(scores[-1]) > (fullest[0] if fullest else 0):
             fullest = len(scores[-1]), tile, found.scores
-    labels = _in_bands(shape, lambda band: Runs.from_rows(_cut(nuclei, band), _shape(band)))
-    field = Runs.full(shape, np.True_)
-    if settings.field != "frame":
-        field = _in_bands(shape, lambda band: Runs.encode(_mask(band, [*tissue, *nuclei])))
-    ids, flag = stack_ids(np.arange(count + 1), 0, shape), ""
+    settle(shape[0])
+    flag = ""
     if fullest:
         _, tile, candidates = fullest
         flag = doubt(read_now(method.image.picture[tile.own]), settings, lambda: candidates)
-    by_id = dict(zip(ids[1:].tolist(), np.concatenate(scores).tolist(), strict=True))
-    labels = replace(labels, values=ids[labels.values])
-    return PlaneLabels(labels, field, by_id, flag=flag, details={"field": settings.field})
+    by_id = dict(enumerate(np.concatenate(scores).tolist(), 1))
+    details = {"field": settings.field}
+    return PlaneLabels(labels.runs(), field.runs(), by_id, flag=flag, details=details)
 
 
 def _measured(
@@ -130,10 +174,11 @@ def _measured(
     # A bare slide has the same columns.
     tiles = tiles or [_Tile(*[np.s_[0:1, 0:1]] * 2)]
     parts = list(_in_turn(measure, tiles, progress))
-    flag = plane.flag if 2 * len(plane.corrected) <= sum(len(m.centres) for m, _ in parts) else ""
+    flag = standing_doubt(plane, sum(len(measures.centres) for measures, _ in parts))
     measures = joined_measures(
         parts, settings.pixel_size, settings.pixel_aspect, str(settings.field), flag
     )
+    measures.summary[LIKELY_FALSE] = likely_false(plane)
     return PlaneResult(plane.labels, plane.field, measures)
 
 
@@ -144,26 +189,12 @@ def _tiles(method: NucleiMethod, wanted_of: Callable[[Box], Box | None]) -> list
 
 
 def _in_turn(work: Callable[[_Tile], T], tiles: Sequence[_Tile], progress: Progress) -> Iterator[T]:
-    """The results in order. Only a few tiles are ahead, so a cancelled run ends soon."""
-    with ThreadPoolExecutor(TILES_AT_ONCE, "nucseg-slide") as pool:
-        ahead = deque[Future[T]](pool.submit(work, tile) for tile in tiles[:TILES_AT_ONCE])
+    """The results in order."""
+    largest = max((math.prod(_shape(tile.wide)) for tile in tiles), default=1)
+    with closing(side_by_side(work, tiles, max(PIXELS_AT_ONCE // largest, 2))) as results:
         for done in range(len(tiles)):
             progress(done, len(tiles))
-            result = ahead.popleft().result()
-            ahead.extend(pool.submit(work, tile) for tile in tiles[done + TILES_AT_ONCE :][:1])
-            yield result
-
-
-def _in_bands(shape: tuple[int, ...], runs_of: Callable[[Box], Runs]) -> Runs:
-    height, width = shape
-    tops = range(0, height, BAND)
-    bands = [runs_of(np.s_[top : min(top + BAND, height), 0:width]) for top in tops]
-    for top, band in zip(tops, bands, strict=True):
-        band.starts[:] += top * width
-    starts = np.concatenate([band.starts for band in bands])
-    values = np.concatenate([band.values for band in bands])
-    del bands  # A slide that is all tissue has a gigabyte of them.
-    return Runs(shape, starts, values).with_values(values)
+            yield next(results)
 
 
 def _cut(parts: Sequence[np.ndarray], box: Box) -> np.ndarray:

@@ -57,7 +57,8 @@ def snapshot_of(folder: Path, image: Image | None, planes: pd.DataFrame) -> byte
 
 def _drawn(image: Image, z: int, labels: Sliceable, nuclei: pd.DataFrame) -> bytes:
     """A JPEG of the outlines, with a scale bar."""
-    window = _window(nuclei[nuclei["plane"] == z], image)
+    needed = [column(nuclei, name) for name in ("y", "x", "diameter")]
+    window = _window(nuclei[needed][nuclei["plane"] == z], image)
     pixels, outlined = read_now(image.section(z)[window]), read_now(labels[window])
     return jpeg(overlay(pixels, {RED: outlined}, Scale.of(image.pixel_size), PIXELS))
 

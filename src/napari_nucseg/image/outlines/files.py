@@ -1,9 +1,10 @@
 """Read and write files of outlines, for ImageJ or for QuPath by their suffix."""
 
+import functools
 import gzip
 import math
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_BYTES = 2**30
+PAGE, PAGES_KEPT = 2048, 32
 
 
 def holds_outlines(path: Path) -> bool:
@@ -134,10 +136,11 @@ def outlines_of(
 ) -> Iterator[Traced]:
     table = None if table is None else _at_time(table, time)
     for z, plane in enumerate(planes):
-        rows = {} if table is None else _by_label(table, z)
+        row_of = None if table is None else _by_label(table, z)
         for label, polygons in traced(plane):
             name = None if names is None else names.get(label, str(label))
-            yield Traced(label, polygons, z if stack else None, time, name, rows.get(label, {}))
+            values = row_of(label) if row_of else {}
+            yield Traced(label, polygons, z if stack else None, time, name, values)
 
 
 def write_traced(path: Path, outlines: Iterable[Traced]) -> None:
@@ -177,9 +180,20 @@ def _at_time(table: "pd.DataFrame", time: int | None) -> "pd.DataFrame":
     return table[table["time"] == time]
 
 
-def _by_label(table: "pd.DataFrame", z: int) -> dict[int, dict[str, bool | int | float | str]]:
-    rows = table[table["plane"] == z] if "plane" in table else table
-    return dict(zip(rows["label"].tolist(), known_values(rows), strict=True))
+def _by_label(
+    table: "pd.DataFrame", z: int
+) -> Callable[[int], dict[str, bool | int | float | str]]:
+    """Gives a label's row. As dictionaries, all those of a slide would take gigabytes."""
+    own = np.flatnonzero(table["plane"] == z) if "plane" in table else np.arange(len(table))
+    places = dict(zip(table["label"].to_numpy()[own].tolist(), range(len(own)), strict=True))
+
+    @functools.lru_cache(PAGES_KEPT)
+    def page(number: int) -> list[dict[str, bool | int | float | str]]:
+        return known_values(table.iloc[own[number * PAGE : (number + 1) * PAGE]])
+
+    return lambda label: (
+        page(places[label] // PAGE)[places[label] % PAGE] if label in places else {}
+    )
 
 
 def _members(path: Path) -> Iterator[tuple[str, bytes]]:
