@@ -69,10 +69,31 @@ def repacked(quantised: bytes, outputs: int) -> bytes:
     else:
         logits = graph.floats(graph.convolved(eighth, next(layers)))
         maps = graph.node("Slice", graph.transposed(logits, 0, 3, 1, 2), [0], [outputs], [1])
-    result = helper.make_tensor_value_info(maps, onnx.TensorProto.FLOAT, ["count", outputs, *"yx"])
-    whole = helper.make_graph(graph.nodes, "network", source.input, [result], graph.constants)
-    versions = [helper.make_opsetid("", 17)]
-    return helper.make_model(whole, opset_imports=versions, ir_version=8).SerializeToString()
+    return graph.model(source, maps, outputs)
+
+
+def repacked_volume(quantised: bytes) -> bytes:
+    """As `repacked`, for a `VolumeNetwork`."""
+    source = onnx.load_from_string(quantised).graph
+    layers, steps = _layers(source), _steps(source)
+    graph, sums = _Graph(), steps["Add"]
+
+    def layer(tensor: Tensor, apart: int = 0, at_most: int = 1) -> Tensor:
+        tensor = graph.levels(tensor, apart, next(steps["Concat"])) if apart else tensor
+        return graph.convolved(tensor, next(layers), at_most)
+
+    channels, first = source.input[0].type.tensor_type.shape.dim[1].dim_value, steps["Concat"]
+    pixels = graph.node("QuantizeLinear", "picture", *(rounding := next(first)))
+    pixels = graph.transposed(graph.stacked(pixels, 1, axis=1), 0, 2, 3, 1)
+    full = layer(Tensor(pixels, 3 * channels, rounding), at_most=2)
+    half = layer(layer(full), 1)
+    quarter = layer(layer(half), 2)
+    quarter = graph.added(quarter, layer(layer(quarter, 3), 2), next(sums))
+    half = layer(graph.joined(half, quarter, next(layers), next(sums)), 1)
+    full = layer(graph.joined(full, half, next(layers), next(sums)), at_most=2)
+    logits = layer(full, at_most=4)
+    planes = logits._replace(name=graph.transposed(logits.name, 0, 3, 1, 2))
+    return graph.model(source, graph.floats(planes), logits.channels)
 
 
 def _layers(graph: onnx.GraphProto) -> Iterator[Layer]:
@@ -109,6 +130,14 @@ class _Graph:
         name = name or f"t{len(self.nodes)}"
         self.nodes.append(helper.make_node(kind, names, [name], **attributes))
         return name
+
+    def model(self, source: onnx.GraphProto, maps: str, outputs: int) -> bytes:
+        """With the inputs of `source`."""
+        shape = ["count", outputs, *"yx"]
+        result = helper.make_tensor_value_info(maps, onnx.TensorProto.FLOAT, shape)
+        whole = helper.make_graph(self.nodes, "network", source.input, [result], self.constants)
+        versions = [helper.make_opsetid("", 17)]
+        return helper.make_model(whole, opset_imports=versions, ir_version=8).SerializeToString()
 
     def constant(self, value: object, name: str = "") -> str:
         name = name or f"c{len(self.constants)}"
@@ -170,6 +199,19 @@ class _Graph:
         pairs = fine._replace(name=self.node("Reshape", fine.name, self.sides(rows.name, 2, -1)))
         total = self.added(pairs, rows, steps)
         return total._replace(name=self.node("Reshape", total.name, self.node("Shape", fine.name)))
+
+    def stacked(self, name: str, apart: int, axis: int) -> str:
+        """Each level between those so far above and below it. Past the ends they are zero."""
+        padded = self.node("Pad", name, [apart, 0, 0, 0] * 2)
+        above = self.node("Slice", padded, [0], [-2 * apart], [0])
+        below = self.node("Slice", padded, [2 * apart], [2**31], [0])
+        return self.node("Concat", above, name, below, axis=axis)
+
+    def levels(self, tensor: Tensor, apart: int, steps: Steps) -> Tensor:
+        """`stacked` as channels. Adding nothing rounds to other steps without any floats."""
+        nothing = tensor._replace(name=self.constant(np.zeros(1, np.uint8)))
+        name = self.stacked(self.added(tensor, nothing, steps).name, apart, axis=3)
+        return Tensor(name, 3 * tensor.channels, steps)
 
     def exposed(self, tensor: Tensor, name: str) -> Tensor:
         """The tensor and its scale, under names by which `with_outputs` can ask for them."""

@@ -9,9 +9,10 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
 from napari_nucseg import run_batch, segment_nuclei
+from napari_nucseg.cores import cores
 from napari_nucseg.image import read_labels
 from napari_nucseg.image.pairs import LABELS_FILE
-from napari_nucseg.nuclei.volume import method, search
+from napari_nucseg.nuclei.volume import maps, method, search
 from napari_nucseg.nuclei.volume.simulate import simulate_volume
 
 GIVEN = {"pixel_size": 0.5, "z_step": 1.5, "link": True, "nucleus_size": 7}
@@ -60,3 +61,17 @@ def test_stacks_in_3d_are_pooled_apart_from_those_plane_by_plane(lab):
     lab.run(lab.stack("a.tif", 1), **GIVEN)
     report = lab.run(lab.stack("b.tif", 2), **GIVEN | {"link": False})
     assert lab.table()["settings"].nunique() == 2 and "in_3d" in report.notes[0]
+
+
+@pytest.mark.parametrize("kind", ["adaptive", "paper"])
+def test_one_block_is_shared_among_the_cores_with_the_same_labels(lab, monkeypatch, kind):
+    monkeypatch.setattr(maps, "_PIECE", 12)
+    shared, block = set(), method.VolumeMethod.block
+    monkeypatch.setattr(method.VolumeMethod, "block", lambda *a: shared.add(cores()) or block(*a))
+    path, labels = lab.stack("a.tif", simulate_volume(range(0, 36, 3), 48)[0]), []
+    for threads in (1, 3):
+        out = lab.folder / str(threads)
+        (folder,) = run_batch("nuclei", path, out, threads=threads, method=kind, **GIVEN).written
+        labels.append(tifffile.imread(folder / LABELS_FILE))
+    assert shared == {1, 3} and labels[0].any()
+    assert_array_equal(*labels)

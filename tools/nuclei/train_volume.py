@@ -10,7 +10,6 @@ from collections.abc import Iterator
 
 import numba
 import numpy as np
-import onnx
 import torch
 from torch import nn
 from torch.nn import functional
@@ -23,6 +22,7 @@ from napari_nucseg.nuclei.volume.model import CHANNELS, VolumeModel
 
 from ..fitting import Stage, fit_batches
 from ..network import to_onnx
+from ..repacking import repacked_volume
 from .data import WEIGHTS
 from .train import CHECKPOINTS
 from .volume_examples import Example, crowded, embryo, embryos, lone_nuclei, simulated
@@ -189,17 +189,7 @@ def _batches(stage: Stage, rng: np.random.Generator) -> Iterator[tuple[torch.Ten
 def _exported(network: VolumeNetwork) -> bytes:
     rng = np.random.default_rng(0)
     samples = [_patch(each, rng)[0] for kind in _examples(STAGES[-1].name) for each in kind[:6]]
-    model = onnx.load_from_string(to_onnx(network, samples, also=("Pad", "Concat")))
-    # onnxruntime would pad in floats. What is padded follows a ReLU, so its byte 0 means zero.
-    nodes = model.graph.node
-    makers = {node.output[0]: node for node in nodes}
-    for after in list(nodes):
-        pad = makers.get(after.input[0]) if after.op_type == "QuantizeLinear" else None
-        if pad and pad.op_type == "Pad":
-            pad.input[:] = makers[pad.input[0]].input[0], pad.input[1]
-            pad.output[0] = after.output[0]
-            nodes.remove(after)
-    return model.SerializeToString()
+    return repacked_volume(to_onnx(network, samples, also=("Pad", "Concat")))
 
 
 def _object_filter(network: bytes) -> ObjectFilter:

@@ -16,7 +16,7 @@ from cachetools import LRUCache, cached
 from dask.delayed import Delayed
 from dask.threaded import get as on_threads
 
-from ..cores import cores, thread_pool
+from ..cores import cores, limited_to, thread_pool
 from ..errors import Cancelled, NucsegError
 from ..jobs import Reporter
 from ..labels.method import LinkedMethod, Method, is_linked
@@ -60,8 +60,12 @@ def plane_tasks(
     task = dask.delayed(_on_worker, name="plane")
     planes, pixels = math.prod(method.shape[:-2]), math.prod(method.shape[-2:])
     shares = _shares(method, engine, opener, token) if is_linked(method) else [None] * planes
+    # Where too few planes run at once to fill the cores, each shares its tiles among several.
+    side_by_side = max(min(planes, engine.threads * GROUP_PIXELS // pixels), 1)
+    threads = math.ceil(engine.threads / side_by_side) if engine.local else 1
     for z, share in enumerate(shares):
-        yield Task(task(opener, token, z, share, dask_key_name=f"plane-{token}-{z}"), pixels)
+        key = f"plane-{token}-{z}"
+        yield Task(task(opener, token, threads, z, share, dask_key_name=key), pixels)
 
 
 def _shares(method: LinkedMethod, engine: Engine, opener: Delayed, token: str) -> Iterator[Delayed]:
@@ -70,11 +74,9 @@ def _shares(method: LinkedMethod, engine: Engine, opener: Delayed, token: str) -
     Each block is computed once, on the engine, and held only until its planes have their shares.
     """
     task = dask.delayed(_block_on_worker, name="block")
+    on_worker = partial(task, opener, token, engine.threads if engine.local else 1)
     tasks = (
-        (
-            index,
-            Task(task(opener, token, index, dask_key_name=f"block-{token}-{index}"), GROUP_PIXELS),
-        )
+        (index, Task(on_worker(index, dask_key_name=f"block-{token}-{index}"), GROUP_PIXELS))
         for index in range(method.blocks)
     )
     blocks, held = computed(engine, tasks), dict[int, object]()
@@ -218,20 +220,27 @@ def _groups(
         yield group
 
 
-def _on_worker(open_reporter: Callable[[], Reporter], token: str, z: int, share: object) -> object:
+def _on_worker(
+    open_reporter: Callable[[], Reporter], token: str, threads: int, z: int, share: object
+) -> object:
     def report(z: int) -> object:
         reporter = _opened(open_reporter, token)
         if is_linked(method := reporter.method):
             method.receive(z, share)
         return reporter.report(z)
 
-    return share if isinstance(share, NucsegError) else attempt(report, z)
+    with limited_to(threads):
+        return share if isinstance(share, NucsegError) else attempt(report, z)
 
 
-def _block_on_worker(open_reporter: Callable[[], Reporter], token: str, index: int) -> object:
-    return attempt(
-        lambda i: cast(LinkedMethod, _opened(open_reporter, token).method).block(i), index
-    )
+def _block_on_worker(
+    open_reporter: Callable[[], Reporter], token: str, threads: int, index: int
+) -> object:
+    def block(index: int) -> object:
+        return cast(LinkedMethod, _opened(open_reporter, token).method).block(index)
+
+    with limited_to(threads):
+        return attempt(block, index)
 
 
 @cached(LRUCache(4), key=lambda open_reporter, token: token, condition=threading.Condition())

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from ...cores import side_by_side
 from ..model import NucleiModel
 from ..steps.intensity import grey_of, shrunk
 from ..steps.network_inputs import network_inputs
@@ -42,27 +43,30 @@ def volume_inputs(
     spacing
         Of the levels, in nucleus diameters.
     """
-    greys, blocks, levels = [], [], []
     weight = shrunk(field.astype(np.float32), _BLOCK, _BLOCK)
     within = shrunk(field.astype(np.float32), 2, 2) > 0
-    for picture in pictures:
+
+    def seen_alone(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         picture = picture if model.channels > 1 else grey_of(picture)
         inputs = network_inputs(picture, field, model.channels, inverted)
         core, outline = (shrunk(each, 2, 2) for each in model.maps(inputs))
         level = np.empty((CHANNELS, *within.shape), np.uint8)
         level[4:7] = (128 + 32 * shrunk(inputs[0], 2, 2)).clip(0, 255), 255 * core, 255 * outline
         level[7] = min(128 + 200 * spacing, 255)
-        levels.append(level)
-        greys.append(grey_of(picture))
-        blocks.append(shrunk(greys[-1], _BLOCK, _BLOCK) / np.maximum(weight, 1e-3))
-    for level, grey, low, span in zip(
-        levels, greys, *_range(np.stack(blocks), weight), strict=True
-    ):
+        grey = grey_of(picture)
+        return level, grey, shrunk(grey, _BLOCK, _BLOCK) / np.maximum(weight, 1e-3)
+
+    def lit(parts: tuple[np.ndarray, ...]) -> np.ndarray:
+        level, grey, low, span = parts
         low, gain = (cv2.resize(each, grey.shape[::-1]) for each in (low, 128 / span))
         light = ((grey - low) * gain + 48).clip(0, 255)
         level[:4] = light[::2, ::2], light[::2, 1::2], light[1::2, ::2], light[1::2, 1::2]
         level *= within
-    return np.stack(levels)
+        return level
+
+    levels, greys, blocks = zip(*side_by_side(seen_alone, pictures), strict=True)
+    ranges = _range(np.stack(blocks), weight)
+    return np.stack(list(side_by_side(lit, zip(levels, greys, *ranges, strict=True))))
 
 
 def _range(blocks: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

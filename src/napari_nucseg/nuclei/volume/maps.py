@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from ...cores import side_by_side
 from ...labels.prefetch import stop_if_unwanted
 from ...models.network import session
 
@@ -19,6 +20,8 @@ CHANCES = (1 / (1 + np.exp((ZERO - np.arange(256)) * LOGIT_STEP))).astype(np.flo
 """For each byte of a logit."""
 _PIECE, _MARGIN = 96, 12
 """The network runs on squares of this side, with this much around them, to bound its memory."""
+_PIECES_AT_ONCE = 3
+_Piece = tuple[slice, slice, slice]
 
 
 def volume_maps(inputs: np.ndarray, network: bytes) -> np.ndarray:
@@ -26,17 +29,20 @@ def volume_maps(inputs: np.ndarray, network: bytes) -> np.ndarray:
     maps = np.empty_like(inputs)
     run = session(network, keep_memory=False).run
     gain = np.array([1 / LOGIT_STEP] * WAY + [WAY_UNIT / WAY_STEP] * 3, np.float32)[:, None, None]
-    for (rows, tall, inner), (columns, wide, within) in itertools.product(
-        *map(_pieces, inputs.shape[2:])
-    ):
-        stop_if_unwanted()
+
+    def fill(piece: tuple[_Piece, _Piece]) -> None:
+        (rows, tall, inner), (columns, wide, within) = piece
         (raw,) = run(None, {"picture": inputs[:, :, tall, wide] / np.float32(INPUT_UNIT)})
         for level, values in zip(maps, raw[:, :, inner, within], strict=True):
             level[:, rows, columns] = (values * gain + (ZERO + 0.5)).clip(0, 255)
+
+    pieces = itertools.product(*map(_pieces, inputs.shape[2:]))
+    for _ in side_by_side(fill, pieces, _PIECES_AT_ONCE):
+        stop_if_unwanted()
     return maps
 
 
-def _pieces(side: int) -> list[tuple[slice, slice, slice]]:
+def _pieces(side: int) -> list[_Piece]:
     """Each piece's own stretch, that with its margins, and the first within the second."""
     edges = 4 * np.linspace(0, side // 4, -(-side // _PIECE) + 1).astype(int)
     pieces = []

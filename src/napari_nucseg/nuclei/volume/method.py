@@ -15,6 +15,7 @@ from ...labels.memo import Memo
 from ...labels.method import PlaneLabels, Sections
 from ...labels.runs import Runs, align
 from ...measure.linking import gives_volumes
+from ...measure.planes import at_once
 from ...measure.settings import DepthSettings
 from ...measure.shapes import run_shapes
 from ..doubts import doubt
@@ -135,7 +136,8 @@ class VolumeMethod(NucleiMethod):
         if self.by_network:
             model = self.model_in_use
             return search.search_block(self.picture, self.shape, self.levels, own, settings, model)
-        return sections.link_block(self.stages, self.depths.tolist(), self.levels, own, settings)
+        depths, most = self.depths.tolist(), at_once(self.shape)
+        return sections.link_block(self.stages, depths, self.levels, own, settings, most)
 
     def share(self, z: int, blocks: Sequence[Solids]) -> Cut:
         return Cut.through(blocks, z, self.shape)

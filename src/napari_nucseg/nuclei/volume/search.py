@@ -8,6 +8,7 @@ from contextlib import nullcontext, suppress
 
 import numpy as np
 
+from ...cores import side_by_side
 from ...errors import NucsegError
 from ...labels.prefetch import stop_if_unwanted
 from ...measure.shapes import row_runs
@@ -99,15 +100,17 @@ class _TileSearch:
         inward = np.minimum(places - low, high - places) / (SEAM, _TILE_SEAM, _TILE_SEAM)
         wanted, at_seam = inward.min(axis=1) > -1, inward.min(axis=1) < 2
         numbers = np.concatenate([[0], np.arange(1, len(scores) + 1) * wanted]).astype(np.int32)
-        runs = [np.empty((0, 5), np.int32)]
-        for z in self.levels.planes_within(self.searched[0], self.searched[-1]):
+
+        def runs_on(z: int) -> np.ndarray:
             level = self.levels.of_planes[z] - self.searched.start
             labels, logits = plane_between(maps, candidates.owners, level, numbers)
-            if labels.any():
-                rows = row_runs(np.ascontiguousarray(self.window.to_plane(labels, logits)))
-                runs.append(
-                    np.insert(rows + np.array([*corner, corner[1], -1], np.int32), 0, z, axis=1)
-                )
+            if not labels.any():
+                return np.empty((0, 5), np.int32)
+            rows = row_runs(np.ascontiguousarray(self.window.to_plane(labels, logits)))
+            return np.insert(rows + np.array([*corner, corner[1], -1], np.int32), 0, z, axis=1)
+
+        planes = self.levels.planes_within(self.searched[0], self.searched[-1])
+        runs = [np.empty((0, 5), np.int32), *side_by_side(runs_on, planes)]
         middles = self.levels.nearest_planes(candidates.middles[:, 0] + self.searched.start)
         # Where levels are far apart, the next one still counts as the same place.
         in_diameters = places * (min(spacing, SAME_PLACE / 1.5), 1 / DIAMETER, 1 / DIAMETER)

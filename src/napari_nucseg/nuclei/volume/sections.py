@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from ...cores import side_by_side
 from ...errors import NucsegError
 from ...labels.prefetch import stop_if_unwanted
 from ...measure.linking import Slices, chains, middle_planes, pieces, successors
@@ -35,24 +36,33 @@ def link_block(
     levels: Levels,
     own: range,
     settings: NucleiSettings,
+    at_once: int,
 ) -> Solids:
-    """The chains of sections whose middles lie on the `own` levels. `depths` are in pixels."""
+    """The chains of sections whose middles lie on the `own` levels.
+
+    `depths` are in pixels. So many planes may be segmented `at_once`.
+    """
     runs, scores, slices = [np.empty((0, 5), np.int32)], [np.empty(0)], [np.empty((0, 4))]
     count = 0
-    for z in levels.planes_within(own.start - halo(levels), own.stop + halo(levels)):
-        stop_if_unwanted()
+
+    def found_on(z: int) -> Segmentation | None:
         with suppress(NucsegError):  # It is reported when that plane's labels are read.
-            found = segmented(z)
-            rows, present = found.search.runs.copy(), np.unique(found.search.runs[:, 3])
-            rows[:, 3] = np.searchsorted(present, rows[:, 3]) + 1
-            shapes, aspect = run_shapes(rows, len(present)), settings.pixel_aspect
-            planes = np.full(len(present), z)
-            slices.append(
-                np.column_stack([planes, shapes.centroid * (aspect, 1), shapes.area * aspect])
-            )
-            runs.append(np.insert(rows + np.array([0, 0, 0, count - 1], np.int32), 0, z, axis=1))
-            scores.append(found.scores[present])
-            count += len(present)
+            return segmented(z)
+        return None
+
+    planes = levels.planes_within(own.start - halo(levels), own.stop + halo(levels))
+    for z, found in zip(planes, side_by_side(found_on, planes, at_once), strict=True):
+        stop_if_unwanted()
+        if found is None:
+            continue
+        rows, present = found.search.runs.copy(), np.unique(found.search.runs[:, 3])
+        rows[:, 3] = np.searchsorted(present, rows[:, 3]) + 1
+        shapes, aspect = run_shapes(rows, len(present)), settings.pixel_aspect
+        plane = np.full(len(present), z)
+        slices.append(np.column_stack([plane, shapes.centroid * (aspect, 1), shapes.area * aspect]))
+        runs.append(np.insert(rows + np.array([0, 0, 0, count - 1], np.int32), 0, z, axis=1))
+        scores.append(found.scores[present])
+        count += len(present)
     table, all_runs, score = np.concatenate(slices), np.concatenate(runs), np.concatenate(scores)
     sections = Slices(table[:, 0].astype(int), table[:, 1:3], table[:, 3])
     objects = _objects(sections, score >= settings.threshold, depths, settings.nucleus_pixels)
