@@ -63,15 +63,15 @@ def test_stacks_in_3d_are_pooled_apart_from_those_plane_by_plane(lab):
     assert lab.table()["settings"].nunique() == 2 and "in_3d" in report.notes[0]
 
 
-@pytest.mark.parametrize("kind", ["adaptive", "paper"])
-def test_one_block_is_shared_among_the_cores_with_the_same_labels(lab, monkeypatch, kind):
+@pytest.mark.parametrize("z_step", [1.5, 6], ids=["by the network", "by linking sections"])
+def test_one_block_is_shared_among_the_cores_with_the_same_labels(lab, monkeypatch, z_step):
     monkeypatch.setattr(maps, "_PIECE", 12)
     shared, block = set(), method.VolumeMethod.block
     monkeypatch.setattr(method.VolumeMethod, "block", lambda *a: shared.add(cores()) or block(*a))
     path, labels = lab.stack("a.tif", simulate_volume(range(0, 36, 3), 48)[0]), []
     for threads in (1, 3):
-        out = lab.folder / str(threads)
-        (folder,) = run_batch("nuclei", path, out, threads=threads, method=kind, **GIVEN).written
+        out, given = lab.folder / str(threads), GIVEN | {"z_step": z_step}
+        (folder,) = run_batch("nuclei", path, out, threads=threads, **given).written
         labels.append(tifffile.imread(folder / LABELS_FILE))
     assert shared == {1, 3} and labels[0].any()
     assert_array_equal(*labels)

@@ -17,7 +17,8 @@ LONGEST_NUMBER = len("-1.234567891e-123")
 _NUMBER = -1
 """In place of a text's index."""
 _POWERS = np.array([float(f"1e{n}") for n in range(309)])
-_ZERO, _POINT, _MINUS, _PLUS, _E = b"0.-+e"
+_ZERO, _TEN = np.uint64(ord("0")), np.uint64(10)
+_POINT, _MINUS, _PLUS, _E = b".-+e"
 
 
 class Layout(NamedTuple):
@@ -67,7 +68,7 @@ def _filled(numbers: np.ndarray, codes: np.ndarray, texts: list[bytes]) -> bytes
     each_row = columns * (LONGEST_NUMBER + lengths[0]) + lengths[1 : 2 + 2 * columns].sum()
     out = np.empty(rows * each_row + lengths[codes[codes != _NUMBER]].sum(), np.uint8)
     letters, bounds = np.frombuffer(b"".join(texts), np.uint8), np.cumsum([0, *lengths])
-    return out[: _fill(out, numbers, codes, letters, bounds, _POWERS)].tobytes()
+    return out[: _fill(out, numbers, codes, letters, bounds)].tobytes()
 
 
 @numba.njit(nogil=True, cache=True)
@@ -77,54 +78,52 @@ def _fill(
     codes: np.ndarray,
     letters: np.ndarray,
     bounds: np.ndarray,
-    powers: np.ndarray,
 ) -> int:
     """How much of `out` the rows take. Text i is `letters[bounds[i] : bounds[i + 1]]`."""
+
+    # Functions of their own would count references to the arrays, for as long as all else takes.
+    def put_text(at: int, text: int) -> int:
+        for i in range(bounds[text], bounds[text + 1]):
+            out[np.uint64(at)], at = letters[np.uint64(i)], at + 1
+        return at
+
+    def put_digits(at: int, count: int, digits: int) -> int:
+        left = np.uint64(digits)
+        for i in range(count):
+            out[np.uint64(at + count - 1 - i)], left = _ZERO + left % _TEN, left // _TEN
+        return at + count
+
     at, (columns, rows) = 0, codes.shape
     for row in range(rows):
         for column in range(columns):
             text = codes[column, row]
             if text == _NUMBER:
-                at = _put(out, at, letters, bounds[2 + 2 * column], bounds[3 + 2 * column])
-                at, text = _put_number(out, at, numbers[column, row], powers), 3 + 2 * column
-            at = _put(out, at, letters, bounds[text], bounds[text + 1])
-            last = column == columns - 1
-            at = _put(out, at, letters, bounds[0 + last], bounds[1 + last])
+                at, text = put_text(at, 2 + 2 * column), 3 + 2 * column
+                if numbers[column, row] < 0:
+                    out[at], at = _MINUS, at + 1
+                digits, exponent = _rounded(abs(numbers[column, row]))
+                plain = -4 <= exponent < DIGITS
+                decimals = DIGITS - 1 - exponent * plain
+                while decimals and digits % 10 == 0:
+                    digits, decimals = digits // 10, decimals - 1
+                whole, fraction = divmod(digits, int(_POWERS[decimals]))
+                at = put_digits(at, 1 + max(exponent * plain, 0), whole)
+                if decimals:
+                    out[at] = _POINT
+                    at = put_digits(at + 1, decimals, fraction)
+                if not plain:
+                    out[at], out[at + 1] = _E, _MINUS if exponent < 0 else _PLUS
+                    at = put_digits(at + 2, 2 + (abs(exponent) >= 100), abs(exponent))
+            at = put_text(put_text(at, text), 0 + (column == columns - 1))
     return at
 
 
 @numba.njit(inline="always")
-def _put(out: np.ndarray, at: int, letters: np.ndarray, start: int, stop: int) -> int:
-    for i in range(stop - start):
-        out[at + i] = letters[start + i]
-    return at + stop - start
-
-
-@numba.njit(inline="always")
-def _put_number(out: np.ndarray, at: int, number: float, powers: np.ndarray) -> int:
-    if number < 0:
-        out[at], at, number = _MINUS, at + 1, -number
+def _rounded(number: float) -> tuple[int, int]:
+    """Its first ten digits, and the power of ten of the first."""
     exponent = int(np.floor(np.log10(number))) if number else 0
     shift = DIGITS - 1 - exponent
-    if shift >= len(powers):
+    if shift >= len(_POWERS):
         number, shift = number * 1e100, shift - 100
-    digits = int(np.rint(number * powers[shift] if shift > 0 else number / powers[-shift]))
-    if digits == 10**DIGITS:
-        digits, exponent = digits // 10, exponent + 1
-    plain = -4 <= exponent < DIGITS
-    decimals = DIGITS - 1 - exponent * plain
-    while decimals and digits % 10 == 0:
-        digits, decimals = digits // 10, decimals - 1
-    point = at + 1 + max(exponent * plain, 0)
-    at = point + decimals + (decimals > 0)
-    for i in range(at - 1, point - 2 - max(exponent * plain, 0), -1):
-        if i == point:
-            out[i] = _POINT
-        else:
-            out[i], digits = _ZERO + digits % 10, digits // 10
-    if not plain:
-        out[at], out[at + 1], exponent = _E, _MINUS if exponent < 0 else _PLUS, abs(exponent)
-        at += 4 + (exponent >= 100)
-        for i in range(2 + (exponent >= 100)):
-            out[at - 1 - i], exponent = _ZERO + exponent % 10, exponent // 10
-    return at
+    digits = int(np.rint(number * _POWERS[shift] if shift > 0 else number / _POWERS[-shift]))
+    return (digits // 10, exponent + 1) if digits == 10**DIGITS else (digits, exponent)

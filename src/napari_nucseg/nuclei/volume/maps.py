@@ -30,7 +30,7 @@ def volume_maps(inputs: np.ndarray, network: bytes) -> np.ndarray:
     run = session(network, keep_memory=False).run
     gain = np.array([1 / LOGIT_STEP] * WAY + [WAY_UNIT / WAY_STEP] * 3, np.float32)[:, None, None]
 
-    def fill(piece: tuple[_Piece, _Piece]) -> None:
+    def fill(piece: tuple[_Piece, ...]) -> None:
         (rows, tall, inner), (columns, wide, within) = piece
         (raw,) = run(None, {"picture": inputs[:, :, tall, wide] / np.float32(INPUT_UNIT)})
         for level, values in zip(maps, raw[:, :, inner, within], strict=True):
