@@ -15,6 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+VERSION = (ROOT / ".python-version").read_text().strip()
+"""The latest Python for which onnxruntime, which runs the networks, is built."""
 # A virtual screen, software OpenGL, and the libraries that Qt loads.
 DEBIAN_PACKAGES = """
     xvfb xauth libgl1 libgl1-mesa-dri libglx-mesa0 libegl1 libglib2.0-0 libxkbcommon-x11-0
@@ -23,14 +25,26 @@ DEBIAN_PACKAGES = """
 """.split()  # noqa: SIM905
 
 
+def right_python():
+    """The words that start Python of that version."""
+    for words in ([str(PYTHON)], [f"python{VERSION}"], ["py", f"-{VERSION}"]):
+        if shutil.which(words[0]):
+            answer = subprocess.run([*words, "--version"], capture_output=True, text=True)
+            if answer.stdout.startswith(f"Python {VERSION}."):
+                return words
+    sys.exit(f"napari-nucseg needs Python {VERSION}. Install it from python.org, and try again.")
+
+
 def install(extra):
     """Install the package with this extra, unless its requirements are as they were last time."""
     stamp = VENV / f"installed-{extra}"
-    requirements = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    requirements = VERSION + hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     if stamp.exists() and stamp.read_text() == requirements:
         return
     print(f"Installing into {VENV}. This takes a few minutes, once.", flush=True)
-    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    made = VENV / "pyvenv.cfg"
+    if not (made.exists() and f"version = {VERSION}." in made.read_text()):
+        venv.create(VENV, clear=True, with_pip=True, symlinks=os.name != "nt")
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile"]
     subprocess.run([*pip, "--editable", f".[{extra}]"], cwd=ROOT, check=True)
     stamp.write_text(requirements)
@@ -53,8 +67,8 @@ def virtual_screen():
 
 
 def main(arguments):
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("napari-nucseg needs Python 3.11 or later.")
+    if not sys.version.startswith(f"{VERSION}."):
+        return subprocess.call([*right_python(), __file__, *arguments])
     if arguments[:1] == ["test"]:
         install("test")
         pytest = [PYTHON, "-m", "pytest", "--numprocesses=2", *arguments[1:]]

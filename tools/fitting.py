@@ -12,6 +12,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 RATE = 3e-3
 POOL = 1500
 """Examples are shuffled through a pool of this many, and each is used about three times."""
+QUICK_BFLOAT = torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 Draw = Callable[[], tuple[np.ndarray, ...]]
@@ -72,7 +73,7 @@ def fit_batches(
     rng = np.random.default_rng([done, stage.steps])
     batches, total = batches_of(rng), 0.0
     for step, (inputs, *truth) in zip(range(done + 1, stage.steps + 1), batches, strict=False):
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=QUICK_BFLOAT):
             logits = network.logits(inputs)
         loss = loss_of(logits, *truth)
         network.zero_grad()

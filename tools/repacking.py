@@ -31,7 +31,7 @@ class Layer(NamedTuple):
     steps: Steps
     """Of its result."""
 
-    def outputs(self, order: np.ndarray) -> "Layer":
+    def outputs(self, order: np.ndarray) -> Layer:
         kernel, scales, bias = (array[order] for array in self[:3])
         return self._replace(kernel=kernel, scales=scales, bias=bias)
 

@@ -10,10 +10,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _limit = ContextVar[int | None]("cores", default=None)
 
@@ -38,7 +34,7 @@ def thread_pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "nucseg", initializer=_limit.set, initargs=(1,))
 
 
-def side_by_side(
+def side_by_side[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], most: int | None = None
 ) -> Generator[Result]:
     """As `map`, on all cores, or on `most` of them if each item takes much memory.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self, runtime_checkable
 
 from .errors import NucsegError
 from .parameters import Parameters
@@ -30,7 +30,6 @@ Values = Mapping[str, Value]
 """Settings by name."""
 Summary = Mapping[str, "pd.DataFrame | Callable[[Path], None]"]
 """Tables by the names of their files, and what writes a picture by its name with a suffix."""
-Plane = TypeVar("Plane")
 
 
 class Job(Protocol):
@@ -49,22 +48,22 @@ class Job(Protocol):
     parts: tuple[str, ...]
     """The fields of `Source` that a user may choose. With "time", each time point is a result."""
 
-    def read_image(self, source: "Source") -> "Image":
+    def read_image(self, source: Source) -> Image:
         """Open a file or folder as this job takes it."""
 
-    def model_class(self) -> "type[Model]":
+    def model_class(self) -> type[Model]:
         """Its `from_arrays` takes the arrays of a model file."""
 
-    def method_class(self) -> "type[StorableMethod]":
+    def method_class(self) -> type[StorableMethod]:
         """Its `from_stored` takes what a saved analysis holds."""
 
-    def reporter_class(self) -> "type[Reporter]":
+    def reporter_class(self) -> type[Reporter]:
         """What a batch makes of each image."""
 
-    def overruling(self, image: "Image", values: Values) -> list[str]:
+    def overruling(self, image: Image, values: Values) -> list[str]:
         """The names of those values that were typed over the image's own calibration."""
 
-    def spacing(self, state: "State") -> "Spacing":
+    def spacing(self, state: State) -> Spacing:
         """The calibration of an analysis's labels, typed values included."""
 
 
@@ -74,7 +73,7 @@ class Result:
 
     name: str
     folder: Path
-    source: "Source"
+    source: Source
     settings: str
     """A short code, which is the same for results that may be pooled."""
     corrected: bool
@@ -90,7 +89,7 @@ class Note(Protocol):
         """Tell the user something, about the results of these names."""
 
 
-class Reporter(Protocol[Plane]):
+class Reporter[Plane](Protocol):
     """Takes one image to its result folder, by way of a small, picklable report on each plane."""
 
     table: ClassVar[str]
@@ -104,19 +103,17 @@ class Reporter(Protocol[Plane]):
     own image still pools with the others."""
 
     @classmethod
-    def for_image(
-        cls, image: "Image", stored: Values, given: Values, model: "Model | None"
-    ) -> Self:
+    def for_image(cls, image: Image, stored: Values, given: Values, model: Model | None) -> Self:
         """`given` values come first, then the image's calibration, then `stored` values."""
 
     @classmethod
     def for_analysis(
-        cls, analysis: "Analysis", stored: Values, given: Values, model: "Model | None"
+        cls, analysis: Analysis, stored: Values, given: Values, model: Model | None
     ) -> Self:
         """`given` values and `model` overrule the analysis. `stored` ones only calibrate it."""
 
     @property
-    def method(self) -> "StorableMethod": ...
+    def method(self) -> StorableMethod: ...
 
     @property
     def settings(self) -> Values:
@@ -160,19 +157,19 @@ class Studied(Protocol):
     """For a paper's methods, after "… was used to"."""
     citation: str
 
-    def rows(self, folder: Path, table: str) -> "pd.DataFrame":
+    def rows(self, folder: Path, table: str) -> pd.DataFrame:
         """What groups are compared on. Each row has its `plane`. `table` is `Result.table`."""
 
-    def rows_by(self, axis: str, folder: Path, rows: "pd.DataFrame") -> "pd.DataFrame":
+    def rows_by(self, axis: str, folder: Path, rows: pd.DataFrame) -> pd.DataFrame:
         """Finer rows, if a comparison along `axis` needs them. Else `rows`."""
 
-    def weights(self, rows: "pd.DataFrame", measure: str) -> "pd.Series | float":
+    def weights(self, rows: pd.DataFrame, measure: str) -> pd.Series | float:
         """How much each row counts in a mean of this measure."""
 
-    def surface(self, rows: "pd.DataFrame") -> int | None:
+    def surface(self, rows: pd.DataFrame) -> int | None:
         """The plane at which the tissue begins, if there are planes above it."""
 
-    def picture(self, folder: Path, source: "Source", rows: "pd.DataFrame") -> tuple[bytes, str]:
+    def picture(self, folder: Path, source: Source, rows: pd.DataFrame) -> tuple[bytes, str]:
         """A JPEG of the outlines on the image, and what part of the input it shows."""
 
 

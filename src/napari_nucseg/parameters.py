@@ -4,13 +4,11 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, get_args
 
 from cachetools import cached
 
 from .errors import NucsegError
-
-T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +67,7 @@ class Parameters:
         return cls(**values)
 
     @classmethod
-    def among(cls, values: Mapping[str, T]) -> dict[str, T]:
+    def among[T](cls, values: Mapping[str, T]) -> dict[str, T]:
         """Those of `values` that are parameters of this class."""
         return {name: values[name] for name in cls.descriptions() if name in values}
 

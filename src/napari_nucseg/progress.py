@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
-
-T = TypeVar("T")
 
 Progress = Callable[[int, int], None]
 """Called by the work with steps done and steps in all. It may raise `Cancelled`."""
@@ -14,7 +11,7 @@ def unwatched(done: int, total: int) -> None:
     """The progress of work that nobody is watching."""
 
 
-def in_turn(parts: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
+def in_turn[T](parts: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
     """Each part of a job with a progress of its own, for parts that are equally long."""
 
     def advance(before: int, done: int, total: int) -> None:

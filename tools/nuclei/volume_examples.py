@@ -139,7 +139,7 @@ def crowded(nuclei: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generato
             light, depth = light.swapaxes(1, 2), depth.swapaxes(1, 2)
         place = (1 + rng.uniform(-1, 1, 3) * (1, reach, reach)) / 2
         corner = ((shape - light.shape) * place).astype(int)
-        box = tuple(map(slice, corner, corner + light.shape))
+        box = tuple(map(slice, corner, corner + light.shape, strict=True))
         if count < wanted and (labels[box][depth > 0] > 0).mean() < overlap:
             count += 1
             own = depth > deepest[box]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 import dask
 from cachetools import LRUCache, cached
@@ -31,7 +31,6 @@ CONNECT_SECONDS = 10
 POLL_SECONDS = 2
 NO_WORKER_SECONDS = 600
 
-Owner = TypeVar("Owner")
 Finish = Callable[[], Sequence[object]]
 """Waits for a group of tasks, and gives their results."""
 
@@ -103,7 +102,7 @@ def attempt(report: Callable[[int], object], z: int) -> object:
         return NucsegError("There is not enough memory. Try fewer threads.")
 
 
-def computed(
+def computed[Owner](
     engine: Engine, tasks: Iterable[tuple[Owner, Task]]
 ) -> Generator[tuple[Owner, object]]:
     """Every task's result, in order. The next group is computed while one is being used."""
@@ -160,7 +159,7 @@ class _Threads(NamedTuple):
 class _Cluster:
     local = False
 
-    def __init__(self, client: "Client") -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
         self.threads = 2
 
@@ -204,7 +203,7 @@ class _Cluster:
                 raise ClusterFailed("It has no worker.")
 
 
-def _groups(
+def _groups[Owner](
     engine: Engine, tasks: Iterable[tuple[Owner, Task]]
 ) -> Iterator[list[tuple[Owner, Task]]]:
     group: list[tuple[Owner, Task]] = []

@@ -61,7 +61,7 @@ def batch_command(job: Job) -> Command:
     return command(*job.settings_classes, parts=job.parts)(run)
 
 
-def show(report: "BatchReport") -> None:
+def show(report: BatchReport) -> None:
     for note in report.notes:
         typer.echo(f"Note: {note}", err=True)
     for problem in report.problems:

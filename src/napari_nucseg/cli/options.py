@@ -129,7 +129,7 @@ def take_parts(given: dict[str, Value]) -> dict:
 
 def stored_settings(
     settings: Path | None, model: Path | None, *classes: type[Parameters]
-) -> "StoredSettings":
+) -> StoredSettings:
     """What a settings file holds, with the given model in place of the one that it names."""
     from ..files.models import load_model
     from ..files.settings import StoredSettings, load_settings

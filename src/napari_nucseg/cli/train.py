@@ -64,8 +64,8 @@ def train(
 
 
 def _labelled_planes(
-    inputs: list[Path], stored: "StoredSettings", given: dict[str, Value]
-) -> "Iterator[LabelledPlane]":
+    inputs: list[Path], stored: StoredSettings, given: dict[str, Value]
+) -> Iterator[LabelledPlane]:
     from ..image import read_stack
     from ..image.masks import as_objects
     from ..image.pairs import paired
@@ -75,7 +75,7 @@ def _labelled_planes(
     from ..nuclei.training import labelled_planes
 
     parts = take_parts(given)
-    pairs = map(paired, inputs[::2], inputs[1::2])
+    pairs = map(paired, inputs[::2], inputs[1::2], strict=True)
     for image_path, labels_path in [pair for named in pairs for pair in named.values()]:
         stack = read_stack(image_path, **parts)
         marked = read_reference(labels_path, stack.data.shape)

@@ -32,11 +32,11 @@ class Scale(NamedTuple):
     unit: str
 
     @classmethod
-    def of(cls, pixel_size: float | None) -> "Scale":
+    def of(cls, pixel_size: float | None) -> Scale:
         """In µm, or in the image's own pixels if their size is unknown."""
         return cls(pixel_size, "µm") if pixel_size else cls(1, "px")
 
-    def reduced(self, factor: float) -> "Scale":
+    def reduced(self, factor: float) -> Scale:
         """That of a copy with `factor` times fewer pixels across."""
         return Scale(self.size * factor, self.unit)
 
@@ -60,11 +60,11 @@ class Tile(NamedTuple):
     """Whether it needs a look, and so is framed."""
 
 
-def write_depth_plot(planes: "pd.DataFrame", path: str | Path) -> None:
+def write_depth_plot(planes: pd.DataFrame, path: str | Path) -> None:
     """In the format of the path's suffix: .png, .svg or .pdf."""
     from ..measure.plots import plot_depth
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         figure.subplots_adjust(left=0.16, right=0.96, bottom=0.09, top=0.97, hspace=0.15)
         plot_depth(figure.subplots(3, sharex=True), planes)
 
@@ -72,7 +72,7 @@ def write_depth_plot(planes: "pd.DataFrame", path: str | Path) -> None:
 
 
 def write_figure(
-    draw: Callable[["Figure"], None], inches: tuple[float, float], path: str | Path
+    draw: Callable[[Figure], None], inches: tuple[float, float], path: str | Path
 ) -> None:
     """What `draw` makes of an empty figure, in the format of the path's suffix."""
     from matplotlib.figure import Figure  # Slow to import.

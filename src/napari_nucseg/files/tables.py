@@ -51,7 +51,7 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None
 
 
 @contextmanager
-def open_workbook(path: str | Path, names: Iterable[str]) -> Iterator["Workbook"]:
+def open_workbook(path: str | Path, names: Iterable[str]) -> Iterator[Workbook]:
     """A workbook with these sheets, which is written whole or not at all."""
     with atomic(path) as scratch, ExitStack() as files:
         book = Workbook(

@@ -32,11 +32,11 @@ class Guide:
     """Whether the section was mounted face down, so that its sides are swapped."""
 
     @property
-    def for_labels(self) -> "Guide":
+    def for_labels(self) -> Guide:
         """Without what decides no label."""
         return dataclasses.replace(self, landmarks=None, flipped=False)
 
-    def refitted(self, **changes: Region | int | str | None) -> "Guide":
+    def refitted(self, **changes: Region | int | str | None) -> Guide:
         """With another slice or region, and so without the points of the fit before."""
         return dataclasses.replace(self, accepted=None, **changes)  # type: ignore[arg-type]
 

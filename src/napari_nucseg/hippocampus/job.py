@@ -20,31 +20,31 @@ class HippocampusJob(Job):
     settings_classes = (HippocampusSettings,)
     parts = ("channel", "axes")
 
-    def read_image(self, source: "Source") -> "Image":
+    def read_image(self, source: Source) -> Image:
         from ..image import read_sections
 
         return read_sections(source.path, channel=source.channel, axes=source.axes)
 
-    def model_class(self) -> "type[HippocampusModel]":
+    def model_class(self) -> type[HippocampusModel]:
         from .model import HippocampusModel
 
         return HippocampusModel
 
-    def method_class(self) -> "type[SectionMethod]":
+    def method_class(self) -> type[SectionMethod]:
         from .method import SectionMethod
 
         return SectionMethod
 
-    def reporter_class(self) -> "type[SectionReporter]":
+    def reporter_class(self) -> type[SectionReporter]:
         from .report import SectionReporter
 
         return SectionReporter
 
-    def overruling(self, image: "Image", values: Values) -> list[str]:
+    def overruling(self, image: Image, values: Values) -> list[str]:
         typed = values.get("pixel_size")
         return ["pixel_size"] if typed and set(image.pixel_sizes) - {None, typed} else []
 
-    def spacing(self, state: "State[SectionMethod]") -> "Spacing":
+    def spacing(self, state: State[SectionMethod]) -> Spacing:
         from ..image.label_files import Spacing
 
         method = state.method

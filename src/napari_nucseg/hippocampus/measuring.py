@@ -36,7 +36,7 @@ class SectionReport:
     subfield_labels: Runs | None = None
 
     @classmethod
-    def failed(cls, name: str, error: NucsegError) -> "SectionReport":
+    def failed(cls, name: str, error: NucsegError) -> SectionReport:
         name, problem = printable(name), printable(error)
         rows: list[Row] = [{"section": name, "status": "failed", "problem": problem}]
         return cls(name, rows, subfields=rows)

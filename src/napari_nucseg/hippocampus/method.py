@@ -93,16 +93,16 @@ class SectionMethod:
         """Whether the guides hold work of the user's, beyond the choice of a stage."""
         return any(dataclasses.replace(g, stage=None) != Guide() for g in self.guides.values())
 
-    def with_model(self, model: HippocampusModel | None) -> "SectionMethod":
+    def with_model(self, model: HippocampusModel | None) -> SectionMethod:
         return dataclasses.replace(self, model=model)
 
-    def with_image(self, image: Image) -> "SectionMethod":
+    def with_image(self, image: Image) -> SectionMethod:
         return SectionMethod(image, self.settings, self.model, self.guides)
 
-    def with_settings(self, settings: HippocampusSettings) -> "SectionMethod":
+    def with_settings(self, settings: HippocampusSettings) -> SectionMethod:
         return dataclasses.replace(self, settings=settings)
 
-    def with_guide(self, z: int, guide: Guide) -> "SectionMethod":
+    def with_guide(self, z: int, guide: Guide) -> SectionMethod:
         guides = {at: one for at, one in {**self.guides, z: guide}.items() if one != Guide()}
         return dataclasses.replace(self, guides=guides)
 
@@ -156,7 +156,7 @@ class SectionMethod:
     @classmethod
     def from_stored(
         cls, image: Image, settings: Mapping[str, Any], model: HippocampusModel | None
-    ) -> "SectionMethod":
+    ) -> SectionMethod:
         values = dict(settings)
         values |= values.pop(MEASURING, {})
         guides = {int(z): Guide.from_dict(guide) for z, guide in values.pop("guides").items()}

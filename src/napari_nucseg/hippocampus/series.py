@@ -72,7 +72,7 @@ class Series:
 
     def plot(
         self,
-        axes: Sequence["Axes"],
+        axes: Sequence[Axes],
         columns: Sequence[str] = (),
         structures: Sequence[Structure] = LAYERS + SUBFIELDS,
     ) -> None:
@@ -89,7 +89,7 @@ class Series:
             raise NucsegError(f"There is nothing to plot. {self.volumes['problem'].iloc[0]}")
         rows = len(self.curves)
 
-        def draw(figure: "Figure") -> None:
+        def draw(figure: Figure) -> None:
             figure.set_layout_engine("constrained")
             self.plot(list(figure.subplots(rows, sharex=True, squeeze=False)[:, 0]), (), structures)
 
@@ -199,7 +199,7 @@ def _course(
     about = {
         "section": [slot.name for slot in slots],
         "position_um": spacing * np.arange(len(slots), dtype=float),
-        "status": list(map(status, slots, present)),
+        "status": list(map(status, slots, present, strict=True)),
     }
     stains = rows.filter(["mean_stain", "stain_measure", *_stain_columns(rows)])
     return pd.concat([pd.DataFrame(about), areas, stains.where(present, axis=0)], axis=1)

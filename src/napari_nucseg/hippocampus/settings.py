@@ -120,6 +120,6 @@ class HippocampusSettings(Parameters):
             raise NucsegError("The paper's method is for sagittal sections. Use the adaptive one.")
 
     @property
-    def for_labels(self) -> "HippocampusSettings":
+    def for_labels(self) -> HippocampusSettings:
         """Without those that decide no label."""
         return self.replace(**{name: getattr(HippocampusSettings, name) for name in OF_TABLES})

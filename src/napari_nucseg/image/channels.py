@@ -31,7 +31,7 @@ class Channels:
     window: Window = WHOLE
     """The part of each plane that is read."""
 
-    def within(self, window: Window) -> "Channels":
+    def within(self, window: Window) -> Channels:
         return replace(self, window=window)
 
     @cached_property

@@ -109,7 +109,7 @@ class Image:
     time: int = 0
     time_step: float | None = None
     sections: tuple[Section, ...] = field(default=(), repr=False)
-    _select: Callable[[int | None, int], "Image"] | None = field(default=None, repr=False)
+    _select: Callable[[int | None, int], Image] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.depths is not None:
@@ -125,7 +125,7 @@ class Image:
         channel_axis: int | None = None,
         channel: int | str | None = None,
         **known: Any,
-    ) -> "Image":
+    ) -> Image:
         """An image of pixels that are at hand. It is lazy if `array` is a dask array.
 
         Parameters
@@ -224,7 +224,7 @@ class Image:
             return self.sections[z].read()
         return self.picture[z] if self.data.ndim == 3 else self.picture
 
-    def at(self, *, channel: int | str | None = None, time: int | None = None) -> "Image":
+    def at(self, *, channel: int | str | None = None, time: int | None = None) -> Image:
         """Another channel or time point, with this image's name and calibration.
 
         Parameters
@@ -258,7 +258,7 @@ class Image:
         other = replace(other, **{name: getattr(self, name) for name in kept})
         return other.with_pixel_sizes(self.pixel_sizes) if self.sections else other
 
-    def with_pixel_sizes(self, sizes: Sequence[float | None]) -> "Image":
+    def with_pixel_sizes(self, sizes: Sequence[float | None]) -> Image:
         """The same pixels, with a pixel size in µm for each plane."""
         sections = self.sections
         if sections:

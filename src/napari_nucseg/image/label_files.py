@@ -40,7 +40,7 @@ class Spacing:
     """The z, y and x of the first pixel."""
 
     @classmethod
-    def of(cls, image: Image) -> "Spacing":
+    def of(cls, image: Image) -> Spacing:
         return cls(image.pixel_size, image.pixel_aspect, image.depths, image.origin)
 
     @property

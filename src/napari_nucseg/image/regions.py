@@ -73,7 +73,7 @@ class DrawnRegions:
     outlines: tuple[Outline, ...]
 
     @classmethod
-    def of(cls, outlines: Iterable[Outline], time: int = 0) -> "DrawnRegions":
+    def of(cls, outlines: Iterable[Outline], time: int = 0) -> DrawnRegions:
         """Every program ties an outline to the plane in view, whether that was meant or not.
 
         So outlines that are all on one plane reach through the stack, and likewise through time.

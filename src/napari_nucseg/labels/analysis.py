@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from psygnal import Signal
 
@@ -18,11 +17,9 @@ from .findings import Findings
 from .method import Linkable, StorableMethod, is_linked
 from .store import LabelStore
 
-M = TypeVar("M", bound=StorableMethod)
-
 
 @dataclass(frozen=True, eq=False)
-class State(Generic[M]):
+class State[M: StorableMethod]:
     """An analysis at one moment. It never changes, so another thread can write it to disk."""
 
     method: M
@@ -35,7 +32,7 @@ class State(Generic[M]):
         """Whether anything was done by hand, beyond the choice of settings."""
         return bool(self.corrections) or self.method.guided
 
-    def same_as(self, other: "State") -> bool:
+    def same_as(self, other: State) -> bool:
         mine, theirs = ((each.method, each.depth, each.measure) for each in (self, other))
         return mine == theirs and all(
             same_corrections(self.corrections.get(z), other.corrections.get(z))
@@ -62,7 +59,7 @@ class SavedFile:
             return False
 
 
-class Analysis(Generic[M]):
+class Analysis[M: StorableMethod]:
     """An image with its labels, settings and corrections.
 
     Attributes

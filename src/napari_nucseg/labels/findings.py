@@ -49,7 +49,7 @@ class Findings:
                 self.noted(method, other)
         return replace(method.segment(z), checksum=checksum)
 
-    def after_change(self, checksums: dict[int, str]) -> "Findings":
+    def after_change(self, checksums: dict[int, str]) -> Findings:
         """A new record for other pixels. Those of the old may still be on their way into this."""
         saved = {z: plane for z, plane in dict(self.saved).items() if not plane.linked}
         return Findings(saved, checksums)
@@ -62,7 +62,7 @@ class Findings:
         known = self.checksums.get(z)
         return known or self.checksums.setdefault(z, plane_checksum(method.image, z))
 
-    def holding(self, z: int, recipes: "Recipes") -> SavedPlane | None:
+    def holding(self, z: int, recipes: Recipes) -> SavedPlane | None:
         """The saved plane, if it is of the present pixels and of this recipe."""
         saved = self.saved.get(z)
         now = recipes[z], self.checksums.get(z)

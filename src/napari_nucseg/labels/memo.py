@@ -2,16 +2,12 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
 
-
-class Memo(Generic[K, V]):
+class Memo[K: Hashable, V]:
     """Forgets the values that were used longest ago.
 
     Parameters

@@ -73,7 +73,7 @@ class PlaneLabels:
     """From a linked method, that of each of the objects that it found."""
 
     @classmethod
-    def whole_field(cls, labels: np.ndarray) -> "PlaneLabels":
+    def whole_field(cls, labels: np.ndarray) -> PlaneLabels:
         return cls(Runs.encode(labels), Runs.full(labels.shape, np.True_))
 
     @property
@@ -88,7 +88,7 @@ class PlaneLabels:
         first, last = min(extents, default=None), max((e.last for e in extents), default=-1)
         return range(first.first if first else 0, last + 1)
 
-    def emptied(self) -> "PlaneLabels":
+    def emptied(self) -> PlaneLabels:
         """The same plane with no object."""
         nothing = Runs.full(self.labels.shape, self.labels.values.dtype.type(0))
         return dataclasses.replace(self, labels=nothing, scores={}, extents={})
@@ -181,7 +181,7 @@ class StorableMethod(Method, Protocol):
     def with_image(self, image: Image) -> Self:
         """The same choices on these pixels. It remembers nothing that was computed."""
 
-    def train(self, store: "LabelStore[Self]", progress: Progress) -> Training[Model]:
+    def train(self, store: LabelStore[Self], progress: Progress) -> Training[Model]:
         """A model that has learned from the corrections in a snapshot of this method's store."""
 
     def stored_settings(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from operator import eq
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from .corrections import Corrections, same_corrections
 from .ids import unused_ids
 from .method import GUIDES
 from .runs import align
-
-K = TypeVar("K")
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ class Recovery:
             for z, each in theirs.items()
         }
 
-    def _merge(
+    def _merge[K, T](
         self,
         versions: list[Mapping[K, T]],
         same: Callable[[T | None, T | None], bool],

@@ -23,7 +23,7 @@ class Runs:
         return cls(plane.shape, starts, flat[starts])
 
     @classmethod
-    def from_rows(cls, rows: np.ndarray, shape: tuple[int, ...]) -> "Runs":
+    def from_rows(cls, rows: np.ndarray, shape: tuple[int, ...]) -> Runs:
         """From stretches (y, start, stop, value) that do not overlap, without making the plane."""
         y, start, stop, value = rows[np.lexsort((rows[:, 1], rows[:, 0]))].T
         edges = np.column_stack([start, stop]) + y[:, None].astype(np.int64) * shape[1]
@@ -50,13 +50,13 @@ class Runs:
         """The values other than zero, ascending."""
         return np.unique(self.values[self.values != 0]).tolist()
 
-    def renamed(self, names: Mapping[int, int]) -> "Runs":
+    def renamed(self, names: Mapping[int, int]) -> Runs:
         """With these values replaced by others."""
         old, index = np.unique(self.values, return_inverse=True)
         new = np.array([names.get(value, value) for value in old.tolist()], old.dtype)
         return self.with_values(new[index])
 
-    def where_in(self, values: Collection[int]) -> "Runs":
+    def where_in(self, values: Collection[int]) -> Runs:
         return self.with_values(np.isin(self.values, np.fromiter(values, self.values.dtype)))
 
     def pixels_of(self, value: int) -> tuple[np.ndarray, np.ndarray]:
@@ -87,17 +87,17 @@ class Runs:
     def at(self, flat_index: np.ndarray) -> np.ndarray:
         return self.values[np.searchsorted(self.starts, flat_index, side="right") - 1]
 
-    def same_as(self, other: "Runs") -> bool:
+    def same_as(self, other: Runs) -> bool:
         return np.array_equal(self.starts, other.starts) and np.array_equal(
             self.values, other.values
         )
 
-    def __xor__(self, other: "Runs") -> "Runs":
+    def __xor__(self, other: Runs) -> Runs:
         """Bitwise, pixel by pixel: zero wherever the two agree."""
         runs, (mine, theirs) = align(self, other)
         return runs.with_values(mine ^ theirs)
 
-    def with_values(self, values: np.ndarray) -> "Runs":
+    def with_values(self, values: np.ndarray) -> Runs:
         """The same runs with other values; neighbours that now agree are joined."""
         keep = _changes(values)
         return Runs(self.shape, self.starts[keep], values[keep])

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from psygnal import Signal
@@ -20,13 +20,12 @@ from .memo import Memo
 from .method import Method, PlaneLabels, Sections, StorableMethod, is_linked
 from .prefetch import Prefetcher
 
-M = TypeVar("M", bound=Method)
 Key = Any
 """Whatever NumPy takes as an index."""
 SKETCHES_KEPT = 64
 
 
-class StackLabels(Generic[M]):
+class StackLabels[M: Method]:
     """The part of `LabelStore` that any thread may use.
 
     Those of an analysis have `findings`, which tie them to the pixels and to the last save. If they

@@ -13,12 +13,12 @@ from .corrections import Corrections, changed_ids
 from .findings import Findings
 from .history import UNDO_STEPS, Change, Step
 from .ids import unused_ids
-from .method import StorableMethod
+from .method import Method, StorableMethod
 from .runs import Runs
-from .stack import Key, M, StackLabels
+from .stack import Key, StackLabels
 
 
-class LabelStore(StackLabels[M]):
+class LabelStore[M: Method](StackLabels[M]):
     """Labels by plane. Any thread may read; edits come from one thread.
 
     The undo history holds corrections, never labels, so it stays valid across new settings. If the
@@ -65,7 +65,7 @@ class LabelStore(StackLabels[M]):
         draft = self._drafts.get(z)
         return draft[1][key].copy() if draft else super().labels(z, key)
 
-    def snapshot(self) -> "LabelStore[M]":
+    def snapshot(self) -> LabelStore[M]:
         """The labels as they are now, for a long job that later edits must not reach."""
         self.commit()
         copy = LabelStore(self.method, self.corrections, findings=self.findings)

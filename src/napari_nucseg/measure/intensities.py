@@ -23,11 +23,11 @@ class Channel(NamedTuple):
     """Its values at these indices of the flattened plane."""
 
     @classmethod
-    def of(cls, name: str, plane: np.ndarray) -> "Channel":
+    def of(cls, name: str, plane: np.ndarray) -> Channel:
         return cls(name, plane.ravel().take)
 
     @classmethod
-    def blank(cls, name: str) -> "Channel":
+    def blank(cls, name: str) -> Channel:
         return cls(name, lambda index: np.full(len(index), np.nan, np.float32))
 
 

@@ -23,14 +23,14 @@ class Slices(NamedTuple):
     areas: np.ndarray
 
     @classmethod
-    def of(cls, z: int, labels: np.ndarray) -> tuple["Slices", np.ndarray]:
+    def of(cls, z: int, labels: np.ndarray) -> tuple[Slices, np.ndarray]:
         """Those of a plane of labels, in pixels, and their ids."""
         compact, ids = compact_labels(labels)
         shapes = object_shapes(compact, len(ids))
         return cls(np.full(len(ids), z), shapes.centroid, shapes.area), ids
 
     @classmethod
-    def joined(cls, planes: Sequence[tuple["Slices", np.ndarray]]) -> tuple["Slices", np.ndarray]:
+    def joined(cls, planes: Sequence[tuple[Slices, np.ndarray]]) -> tuple[Slices, np.ndarray]:
         """What `of` gave for several planes, as one."""
         slices, ids = zip(*planes, strict=True)
         columns = map(np.concatenate, zip(*slices, strict=True))
@@ -40,7 +40,7 @@ class Slices(NamedTuple):
     def diameters(self) -> np.ndarray:
         return 2 * np.sqrt(self.areas / np.pi)
 
-    def only(self, chosen: np.ndarray) -> "Slices":
+    def only(self, chosen: np.ndarray) -> Slices:
         return Slices(*(column[chosen] for column in self))
 
 

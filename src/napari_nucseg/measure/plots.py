@@ -32,7 +32,7 @@ MOST_NAMED = 10
 THIRD_IN_TIME = ("positive_share_3d", "positive_share", "mean_volume_um3")
 
 
-def plot_depth(axes: Sequence["Axes"], planes: pd.DataFrame) -> None:
+def plot_depth(axes: Sequence[Axes], planes: pd.DataFrame) -> None:
     """NCR, count and mean area against depth, on three axes. Flagged planes leave a gap."""
     depth = column(planes, "depth")
     flagged = planes["flag"] != ""
@@ -50,7 +50,7 @@ def plot_depth(axes: Sequence["Axes"], planes: pd.DataFrame) -> None:
     axes[-1].set_xlabel(title_of(depth))
 
 
-def plot_time(axes: Sequence["Axes"], summary: pd.DataFrame, chosen: str | None = None) -> None:
+def plot_time(axes: Sequence[Axes], summary: pd.DataFrame, chosen: str | None = None) -> None:
     """The count, the NCR and one more column against time, on three axes.
 
     That is the mean of the nuclei's column `chosen`, else the positive share, else the size. With
@@ -84,7 +84,7 @@ def time_axis(summary: pd.DataFrame) -> tuple[pd.Series, str]:
 
 
 def plot_histogram(
-    plot: "Axes",
+    plot: Axes,
     values: np.ndarray,
     name: str,
     positive: np.ndarray | None,
@@ -132,7 +132,7 @@ def spelled(name: str) -> str:
     return _plain(shortened(title_of(name), 30))
 
 
-def plot_profile(plot: "Axes", profile: LineProfile) -> None:
+def plot_profile(plot: Axes, profile: LineProfile) -> None:
     plot.plot(profile.position, profile.intensity, color=LINE)
     for edge in profile.edges:
         plot.axvline(edge, color="limegreen", linewidth=1)
@@ -141,7 +141,7 @@ def plot_profile(plot: "Axes", profile: LineProfile) -> None:
 
 
 def plot_series(
-    axes: Sequence["Axes"],
+    axes: Sequence[Axes],
     sections: pd.DataFrame,
     curves: Mapping[str, str],
     by: Sequence[str],
@@ -180,13 +180,13 @@ def plot_series(
     _mark_empty(axes, places, half)
 
 
-def _frame(plot: "Axes", values: pd.Series, title: str) -> None:
+def _frame(plot: Axes, values: pd.Series, title: str) -> None:
     plot.set_ylabel(title)
     plot.set_ylim(min(0, 1.15 * values.min()), 1.15 * values.max() if values.max() > 0 else 1)
     plot.spines[["top", "right"]].set_visible(False)
 
 
-def _mark_empty(axes: Sequence["Axes"], places: pd.DataFrame, half: float) -> None:
+def _mark_empty(axes: Sequence[Axes], places: pd.DataFrame, half: float) -> None:
     """Shade each run of places that share a status, and name it above the curves if it fits."""
     top, taken = axes[0], -np.inf
     line = 1.1 * NAME_POINTS * top.figure.dpi / 72 / top.bbox.width * np.ptp(top.get_xlim())

@@ -36,7 +36,7 @@ class PlaneOverlaps(NamedTuple):
     pairs: Overlaps
 
     @classmethod
-    def of(cls, z: int, labels: np.ndarray, reference: np.ndarray) -> "PlaneOverlaps":
+    def of(cls, z: int, labels: np.ndarray, reference: np.ndarray) -> PlaneOverlaps:
         return cls(Slices.of(z, labels), Slices.of(z, reference), overlaps(labels, reference))
 
 
@@ -133,7 +133,7 @@ def scores(comparisons: Iterable[PlaneCounts]) -> dict[str, float]:
 
 def compare_objects(
     planes: Sequence[PlaneOverlaps], depths: Sequence[float], *, linked: bool, link: bool
-) -> "ObjectCounts | None":
+) -> ObjectCounts | None:
     """The counts of 3-D objects, if both sides have such. `depths` are in pixel widths.
 
     Ours are 3-D if they are known to be `linked`, or if their ids span planes. Sections of ours are
@@ -172,7 +172,7 @@ class ObjectCounts(NamedTuple):
     reference_voxels: int
 
     @classmethod
-    def pooled(cls, stacks: Sequence["ObjectCounts"]) -> dict[str, float]:
+    def pooled(cls, stacks: Sequence[ObjectCounts]) -> dict[str, float]:
         total = cls(*np.sum(stacks, axis=0).tolist())
         return {
             "objects_3d": total.objects,

@@ -71,7 +71,7 @@ class Measurements:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Measurements"]) -> Self:
+    def joined(cls, parts: Sequence[Measurements]) -> Self:
         """The time points of a series, one below the other."""
         tables = [part._present() for part in parts]
         return cls(
@@ -106,7 +106,7 @@ class Groups(NamedTuple):
         sums = np.bincount(rows, values[self.member[known]], size)
         return ratio(sums, np.bincount(rows, minlength=size))
 
-    def adding(self, columns: Mapping[str, object]) -> "Groups":
+    def adding(self, columns: Mapping[str, object]) -> Groups:
         return self._replace(table=_beside(self.table, columns))
 
 

@@ -18,7 +18,7 @@ _EXTERNAL_DATA = re.compile(rb"[\x08\x00]location")
 
 
 @functools.lru_cache(maxsize=8)
-def session(network: bytes, *, keep_memory: bool = True) -> "InferenceSession":
+def session(network: bytes, *, keep_memory: bool = True) -> InferenceSession:
     """An ONNX network, ready to run on one thread, so that planes can run side by side.
 
     Parameters

@@ -1,15 +1,12 @@
 """What comes of retraining a model, in any job."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from .model import Model
 
-M = TypeVar("M", bound=Model, covariant=True)
-
 
 @dataclass(frozen=True)
-class Training(Generic[M]):
+class Training[M: Model]:
     """A new model, with the scores of the old and the new one on labels that neither saw.
 
     Attributes

@@ -37,7 +37,7 @@ class PlaneResult:
     measures: PlaneMeasures
 
     @classmethod
-    def unreadable(cls, method: NucleiMethod) -> "PlaneResult":
+    def unreadable(cls, method: NucleiMethod) -> PlaneResult:
         shape, measures = method.shape[-2:], unreadable_plane(method.settings.pixel_size)
         measures.summary[LIKELY_FALSE] = np.nan
         return cls(Runs.full(shape, method.dtype.type(0)), Runs.full(shape, np.False_), measures)
@@ -48,13 +48,13 @@ class Assay:
     """What is measured beyond the nuclei's shapes and the NCR."""
 
     settings: MeasureSettings = field(default_factory=MeasureSettings)
-    regions: "AnyRegions | None" = None
+    regions: AnyRegions | None = None
     others: Mapping[str, Image] = field(default_factory=dict)
     """Channels that are images of their own, by name."""
     own_channels: bool = True
     """Whether the image's are measured. Labels alone have none."""
 
-    def in_regions(self, regions: "RegionsLike | None", image: Image) -> "Assay":
+    def in_regions(self, regions: RegionsLike | None, image: Image) -> Assay:
         """With what a user gave for the regions of this image."""
         if regions is None:
             return self
@@ -62,7 +62,7 @@ class Assay:
 
         return replace(self, regions=as_regions(regions, image))
 
-    def at_time(self, time: int) -> "Assay":
+    def at_time(self, time: int) -> Assay:
         """With this time point of those other channels that are series."""
         others = self.others.items()
         moved = {name: x.at(time=time) if x.time_points > 1 else x for name, x in others}
@@ -125,7 +125,7 @@ class Assay:
         depth: DepthSettings,
         results: Mapping[int, PlaneResult],
         progress: Progress = unwatched,
-    ) -> "Tally":
+    ) -> Tally:
         """Join the results of some planes or, for 3-D nuclei, of all. Those are read once more."""
         from ..measure.linking import link  # pandas is slow to import.
         from ..measure.solids import PlanePixels, measure_solids
@@ -158,7 +158,7 @@ class Assay:
         table = planes_table(measures, depths, unit)
         return Tally.of(nuclei, table, channels.names, regions, pixel[0] * pixel[1], solids)
 
-    def tables(self, method: NucleiMethod, tally: "Tally") -> "Measurements":
+    def tables(self, method: NucleiMethod, tally: Tally) -> Measurements:
         found, image = tally.marked(self.settings), method.image
         return found.at_time(image.time, image.time_step) if image.time_points > 1 else found
 

@@ -21,27 +21,27 @@ class NucleiJob(Job):
     settings_classes = (NucleiSettings, DepthSettings, MeasureSettings, ReportSettings)
     parts = ("channel", "scene", "time", "axes")
 
-    def read_image(self, source: "Source") -> "Image":
+    def read_image(self, source: Source) -> Image:
         from ..image.reading import read_source
 
         return read_source(source)
 
-    def model_class(self) -> "type[NucleiModel]":
+    def model_class(self) -> type[NucleiModel]:
         from .model import NucleiModel
 
         return NucleiModel
 
-    def method_class(self) -> "type[NucleiMethod]":
+    def method_class(self) -> type[NucleiMethod]:
         from .method import NucleiMethod
 
         return NucleiMethod
 
-    def reporter_class(self) -> "type[NucleiReporter]":
+    def reporter_class(self) -> type[NucleiReporter]:
         from .report import NucleiReporter
 
         return NucleiReporter
 
-    def overruling(self, image: "Image", values: Values) -> list[str]:
+    def overruling(self, image: Image, values: Values) -> list[str]:
         from .calibration import CALIBRATION, settings_from
 
         settings, depth = settings_from(image, values, {})
@@ -49,7 +49,7 @@ class NucleiJob(Job):
         typed = [name for name in (*CALIBRATION, "z_step") if values.get(name) is not None]
         return [name for name in typed if used[name] != values[name]]
 
-    def spacing(self, state: "State[NucleiMethod]") -> "Spacing":
+    def spacing(self, state: State[NucleiMethod]) -> Spacing:
         from .results import spacing_of
 
         return spacing_of(state.method, state.depth)

@@ -29,14 +29,14 @@ def measure_nuclei(
     image: Image | Array | None,
     labels: Labels | Sequence[Labels],
     *,
-    regions: "RegionsLike | None" = None,
+    regions: RegionsLike | None = None,
     channels: Mapping[str, Image | Array] | None = None,
     model: NucleiModel | None = None,
     channel_axis: int | None = None,
     out: str | Path | None = None,
     progress: Progress = unwatched,
     **settings: Value,
-) -> "Measurements":
+) -> Measurements:
     """Measure any labels of an image: their shapes, every channel, and the NCR.
 
     Parameters

@@ -47,7 +47,7 @@ class Labelled:
     assay: Assay = dataclasses.field(default_factory=Assay)
 
     @classmethod
-    def from_analysis(cls, analysis: Analysis[NucleiMethod]) -> "Labelled":
+    def from_analysis(cls, analysis: Analysis[NucleiMethod]) -> Labelled:
         return cls(analysis.store.snapshot(), analysis.method, Assay(analysis.measure))
 
     @classmethod
@@ -60,7 +60,7 @@ class Labelled:
         *,
         depths: tuple[float, ...] | None = None,
         scored: bool = True,
-    ) -> "Labelled":
+    ) -> Labelled:
         """Labels made elsewhere. Without an image, the field is the whole plane."""
         check_shapes(labels, image.data if image else labels, "image")
         if labels.dtype.kind not in "bui":
@@ -81,14 +81,14 @@ class Labelled:
         model: NucleiModel | None = None,
         *,
         scored: bool = True,
-    ) -> "Labelled":
+    ) -> Labelled:
         """As `from_labels`, from what users pass to the public functions."""
         stack = None if image is None else as_image(image, channel_axis)
         given = as_image(labels)
         chosen = settings_for(stack or given, **settings)
         return cls.from_labels(given.data, stack, chosen, model, depths=given.depths, scored=scored)
 
-    def with_labels(self, labels: Array) -> "Labelled":
+    def with_labels(self, labels: Array) -> Labelled:
         """Labels from elsewhere as they are now. What was found out about their image is kept."""
         given = self.store.method
         method = None if given.method is None else self.method
@@ -112,12 +112,12 @@ class Labelled:
                 progress(z, planes)
                 yield next(results)
 
-    def tally(self, depth: DepthSettings, progress: Progress = unwatched) -> "Tally":
+    def tally(self, depth: DepthSettings, progress: Progress = unwatched) -> Tally:
         self.assay.check(self.method, depth)
         results = dict(enumerate(self.results(progress)))
         return self.assay.tally(self.method, depth, results, progress)
 
-    def measurements(self, depth: DepthSettings, progress: Progress = unwatched) -> "Measurements":
+    def measurements(self, depth: DepthSettings, progress: Progress = unwatched) -> Measurements:
         return self.assay.tables(self.method, self.tally(depth, progress))
 
 

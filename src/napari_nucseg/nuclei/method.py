@@ -61,17 +61,17 @@ class NucleiMethod:
         """For another process, which needs neither the caches nor their locks."""
         return NucleiMethod, (self.image, self.known_settings, self.model)
 
-    def configured(self, settings: NucleiSettings, model: NucleiModel | None) -> "NucleiMethod":
+    def configured(self, settings: NucleiSettings, model: NucleiModel | None) -> NucleiMethod:
         """The same stack under other settings. Only the stages after the change will run."""
         return self._lend_caches(self._like(self.image, settings, model))
 
-    def with_model(self, model: NucleiModel) -> "NucleiMethod":
+    def with_model(self, model: NucleiModel) -> NucleiMethod:
         return self.configured(self.settings.replace(method=model.method), model)
 
-    def with_image(self, image: Image) -> "NucleiMethod":
+    def with_image(self, image: Image) -> NucleiMethod:
         return self._like(image, self.settings, self.model)
 
-    def with_depth(self, depth: DepthSettings) -> "NucleiMethod":
+    def with_depth(self, depth: DepthSettings) -> NucleiMethod:
         """The same stack in 3-D if `depth.link` says so, and otherwise plane by plane."""
         from .volume.method import VolumeMethod  # It derives from this class.
 
@@ -129,9 +129,7 @@ class NucleiMethod:
     def outline_at(self, z: int, point: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         return outline_at(self._lazy_picture(z), point, self.complete_settings, self.model)
 
-    def train(
-        self, store: "LabelStore[NucleiMethod]", progress: Progress
-    ) -> "Training[NucleiModel]":
+    def train(self, store: LabelStore[NucleiMethod], progress: Progress) -> Training[NucleiModel]:
         from .training import training_to_offer  # It needs this module.
 
         return training_to_offer(store, progress)
@@ -140,7 +138,7 @@ class NucleiMethod:
         return self.settings.to_dict() | {"inferred": self._unset_in(self.complete_settings)}
 
     @classmethod
-    def from_stored(cls, image: Image, settings: Mapping[str, Any], model: Any) -> "NucleiMethod":
+    def from_stored(cls, image: Image, settings: Mapping[str, Any], model: Any) -> NucleiMethod:
         typed = {name: value for name, value in settings.items() if name not in ("inferred", LINK)}
         method = cls(image, NucleiSettings.from_dict(typed), model)
         if (stored := method.settings.replace(**settings.get("inferred", {}))).complete:
@@ -151,10 +149,10 @@ class NucleiMethod:
 
     def _like(
         self, image: Image, settings: NucleiSettings, model: NucleiModel | None
-    ) -> "NucleiMethod":
+    ) -> NucleiMethod:
         return NucleiMethod(image, settings, model)
 
-    def _lend_caches(self, method: "NucleiMethod") -> "NucleiMethod":
+    def _lend_caches(self, method: NucleiMethod) -> NucleiMethod:
         method._stages, method._inferred = self._stages, self._inferred
         return method
 
@@ -182,7 +180,7 @@ class NucleiMethod:
 
 
 def overrule(
-    analysis: "Analysis[NucleiMethod]", typed: Mapping[str, Any], model: NucleiModel | None = None
+    analysis: Analysis[NucleiMethod], typed: Mapping[str, Any], model: NucleiModel | None = None
 ) -> None:
     """Put typed settings, and a chosen model, in the place of an analysis's own."""
     method, changes = analysis.method, dict(typed)

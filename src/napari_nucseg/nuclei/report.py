@@ -149,7 +149,7 @@ def _by_region(results: Sequence[Result], parts: list[str], note: Note) -> Summa
             try:
                 table = pd.read_csv(path, converters={"region": str}, encoding="utf-8-sig")
                 own = table[["region", *table.columns.drop(["region", "time"], "ignore")]]
-            except (OSError, ValueError, KeyError):
+            except OSError, ValueError, KeyError:
                 lost.append(result.name)
             else:
                 tables.append(_beside(_about(result, parts), own))

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,6 @@ BAND = 1024
 """So many rows of a slide are put in order at once."""
 PIXELS_AT_ONCE = 48_000_000
 """In the tiles that are worked on side by side, which bounds the memory on any number of cores."""
-T = TypeVar("T")
 
 
 class _Tile(NamedTuple):
@@ -188,7 +187,9 @@ def _tiles(method: NucleiMethod, wanted_of: Callable[[Box], Box | None]) -> list
     return [_Tile(box, with_margin(box, OVERLAP, settings, method.shape)) for box in boxes]
 
 
-def _in_turn(work: Callable[[_Tile], T], tiles: Sequence[_Tile], progress: Progress) -> Iterator[T]:
+def _in_turn[T](
+    work: Callable[[_Tile], T], tiles: Sequence[_Tile], progress: Progress
+) -> Iterator[T]:
     """The results in order."""
     largest = max((math.prod(_shape(tile.wide)) for tile in tiles), default=1)
     with closing(side_by_side(work, tiles, max(PIXELS_AT_ONCE // largest, 2))) as results:

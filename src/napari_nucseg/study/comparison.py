@@ -26,7 +26,7 @@ AMOUNTS = re.compile("ncr|count|density|area|volume|diameter|length|thickness|su
 
 def compare_groups(
     planes: pd.DataFrame, measure: str | None = None, **settings: Value
-) -> "Comparison":
+) -> Comparison:
     """Compare a measure between groups, overall and at each depth. The subject is the unit.
 
     Parameters

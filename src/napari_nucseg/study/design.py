@@ -34,7 +34,7 @@ class Edit:
     left_out: str | None = None
     """The reason. Empty counts it again."""
 
-    def over(self, earlier: "Edit") -> "Edit":
+    def over(self, earlier: Edit) -> Edit:
         return dataclasses.replace(
             earlier, **{k: v for k, v in vars(self).items() if v is not None}
         )

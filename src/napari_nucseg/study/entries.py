@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     left_out: str
 
     @classmethod
-    def of(cls, result: Result, proposal: Proposal, edit: Edit) -> "Entry":
+    def of(cls, result: Result, proposal: Proposal, edit: Edit) -> Entry:
         depths = result.depths
         if depths is not None and edit.surface in depths:
             surface, origin = edit.surface, BY_HAND

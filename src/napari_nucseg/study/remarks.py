@@ -21,7 +21,7 @@ UNLIKE = {
 """Columns in which rows must agree to be alike."""
 
 
-def warnings(study: "Comparison", used: pd.DataFrame) -> Iterator[str]:
+def warnings(study: Comparison, used: pd.DataFrame) -> Iterator[str]:
     """`used` are the rows that have a value and no flag."""
     for column, text in UNLIKE.items():
         if column in used and used[column].nunique() > 1:
@@ -32,7 +32,7 @@ def warnings(study: "Comparison", used: pd.DataFrame) -> Iterator[str]:
         yield f"Nothing can be used of these groups: {listed(lost)}."
 
 
-def on_rows(study: "Comparison", used: pd.DataFrame) -> Iterator[str]:
+def on_rows(study: Comparison, used: pd.DataFrame) -> Iterator[str]:
     table, word = study.planes, study.row_word
     reasons = table.loc[table["left_out"] != "", "left_out"].value_counts().to_dict()
     apart = reasons.pop(NOT_SHARED, 0)
@@ -54,7 +54,7 @@ def on_rows(study: "Comparison", used: pd.DataFrame) -> Iterator[str]:
         yield "The pixel size is unknown, so all images are taken to have the same."
 
 
-def on_subjects(study: "Comparison", used: pd.DataFrame) -> Iterator[str]:
+def on_subjects(study: Comparison, used: pd.DataFrame) -> Iterator[str]:
     if not used["subject_given"].any():
         yield f"No subjects were given, so each {study.input_word} is counted as one."
     elif len(alone := used.loc[~used["subject_given"], "name"]):

@@ -60,7 +60,7 @@ class Study:
         edits = load_edits(_specimens(read))
         return self.joined(Study(read, edits, problems=tuple(problems)))
 
-    def joined(self, other: "Study") -> Self:
+    def joined(self, other: Study) -> Self:
         """With another's results, which take the place of any older ones."""
         kept = {folder: result for folder, result in self.results.items() if folder.exists()}
         each = (kept | dict(other.results)).items()
@@ -112,7 +112,7 @@ class Study:
         changed = {f: edit.over(self.edits.get(f, Edit())) for f, edit in edits.items()}
         return replace(self, edits={**self.edits, **changed})
 
-    def keep_edits(self, before: "Study") -> None:
+    def keep_edits(self, before: Study) -> None:
         """Write those that were made since, beside the results."""
         new = {f: edit for f, edit in self.edits.items() if edit != before.edits.get(f)}
         keep_edits(new, _specimens(self.results))

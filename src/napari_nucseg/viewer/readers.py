@@ -18,11 +18,11 @@ NO_LAYERS = [(None,)]
 # napari asks every plugin about every file, so the heavy imports wait until one is ours to read.
 
 
-def get_reader(path: str | list[str]) -> "Callable[..., Layers]":
+def get_reader(path: str | list[str]) -> Callable[..., Layers]:
     return read_as_stack if isinstance(path, list) else read
 
 
-def read_as_stack(paths: list[str]) -> "Layers":
+def read_as_stack(paths: list[str]) -> Layers:
     """For File ▸ Open Files as Stack."""
     from ..image.reading import read_frames
     from .opening import channel_layers
@@ -33,7 +33,7 @@ def read_as_stack(paths: list[str]) -> "Layers":
     return channel_layers(read_frames([Path(path) for path in paths]))
 
 
-def read(path: str) -> "Layers":
+def read(path: str) -> Layers:
     from ..files.analysis import SUFFIX
     from .live.saved_analyses import analysis_layers, offer_saved_analyses
 
@@ -46,7 +46,7 @@ def read(path: str) -> "Layers":
     return layers
 
 
-def get_outline_reader(path: str | list[str]) -> "Callable[[str], Layers] | None":
+def get_outline_reader(path: str | list[str]) -> Callable[[str], Layers] | None:
     """Any file may be a zip, so one is ours only if it holds outlines."""
     if isinstance(path, list):
         return None
@@ -57,18 +57,18 @@ def get_outline_reader(path: str | list[str]) -> "Callable[[str], Layers] | None
                     name.lower().endswith((".roi", ".geojson")) for name in archive.namelist()
                 ):
                     return None
-        except (OSError, zipfile.BadZipFile):
+        except OSError, zipfile.BadZipFile:
             return None
     return read_outlines
 
 
-def read_outlines(path: str) -> "Layers":
+def read_outlines(path: str) -> Layers:
     from .opening import outline_layer
 
     return [outline_layer(Path(path), napari.current_viewer())]
 
 
-def _follow_time() -> "napari.Viewer | None":
+def _follow_time() -> napari.Viewer | None:
     """Returns the viewer, which is now ready for a time series."""
     from .time_slider import follow_time
 
@@ -77,7 +77,7 @@ def _follow_time() -> "napari.Viewer | None":
     return viewer
 
 
-def _images(path: Path) -> "Layers":
+def _images(path: Path) -> Layers:
     from ..image.formats.axes import AmbiguousAxes
     from .opening import ask_for_axes, file_layers
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import tifffile
@@ -24,15 +24,13 @@ from ...progress import Progress, unwatched
 from .archive import SUFFIX, write_archive
 from .image_record import ImageRecord
 
-T = TypeVar("T")
-
 
 class Runner(Protocol):
-    def __call__(self, work: Callable[[Progress], T], text: str, /) -> T:
+    def __call__[T](self, work: Callable[[Progress], T], text: str, /) -> T:
         """Do slow work, such as in the background under a dialog with this text."""
 
 
-def _run_here(work: Callable[[Progress], T], text: str) -> T:
+def _run_here[T](work: Callable[[Progress], T], text: str) -> T:
     return work(unwatched)
 
 

@@ -21,7 +21,7 @@ class Line:
     widths: np.ndarray
     """(N,), in the unit of `points`."""
 
-    def __getitem__(self, part: slice | np.ndarray) -> "Line":
+    def __getitem__(self, part: slice | np.ndarray) -> Line:
         return Line(self.layer, self.points[part], self.widths[part])
 
     @property
@@ -43,25 +43,25 @@ class Line:
         y, x = self.points.T
         return (y > -0.5) & (y < shape[0] - 0.5) & (x > -0.5) & (x < shape[1] - 0.5)
 
-    def stretches(self, chosen: np.ndarray) -> list["Line"]:
+    def stretches(self, chosen: np.ndarray) -> list[Line]:
         """Each run of `chosen` points."""
         (rows,) = np.nonzero(chosen)
         return [
             self[run] for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(run)
         ]
 
-    def resampled(self, count: int) -> "Line":
+    def resampled(self, count: int) -> Line:
         """The same line through `count` evenly spaced points."""
         distances = self.distances
         at = np.linspace(0, distances[-1], count)
         y, x, widths = (np.interp(at, distances, v) for v in (*self.points.T, self.widths))
         return Line(self.layer, np.c_[y, x], widths)
 
-    def spaced(self, step: float) -> "Line":
+    def spaced(self, step: float) -> Line:
         """The same line through points about `step` apart."""
         return self.resampled(max(2, round(self.length / step) + 1))
 
-    def smoothed(self, sigma: float) -> "Line":
+    def smoothed(self, sigma: float) -> Line:
         """Averaged over `sigma` points. The ends stay where they are."""
         reach = int(3 * sigma) + 1
         kernel = cv2.getGaussianKernel(2 * reach + 1, sigma).ravel()
@@ -71,7 +71,7 @@ class Line:
         )
         return Line(self.layer, np.c_[y, x], widths)
 
-    def transformed(self, matrix: np.ndarray) -> "Line":
+    def transformed(self, matrix: np.ndarray) -> Line:
         """Mapped by an affine `matrix` that acts on (y, x, 1)."""
         zoom = np.sqrt(abs(np.linalg.det(matrix[:2, :2])))
         return Line(self.layer, mapped(self.points, matrix), self.widths * zoom)

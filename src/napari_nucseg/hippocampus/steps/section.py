@@ -45,7 +45,7 @@ class Region(NamedTuple):
         last = np.clip(np.ceil(points.max(axis=0) + margin + 1), first + 1, shape[:2])
         return cls(*map(int, (*first, *last)))
 
-    def within(self, other: "Region") -> "Region":
+    def within(self, other: Region) -> Region:
         """The part that lies in `other`, or the nearest pixel of that."""
         first = np.clip(self[:2], other[:2], np.subtract(other[2:], 1))
         return Region(*map(int, (*first, *np.clip(self[2:], first + 1, other[2:]))))

@@ -34,7 +34,7 @@ CLOCK_TICK_NS = 20_000_000
 class _Header:
     """What was read of a file, and the state that the file was in."""
 
-    key: "_Key"
+    key: _Key
     parsed: Sequence[Scene]
     stamps: Mapping[Path, Hashable]
 

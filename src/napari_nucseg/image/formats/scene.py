@@ -51,7 +51,7 @@ class Scene:
     channels: tuple[str, ...] = ()
     tiled: bool = False
     """Whether reading part of a plane is quicker than reading all of it."""
-    levels: tuple["Scene", ...] = ()
+    levels: tuple[Scene, ...] = ()
     """The smaller copies of a pyramid."""
     readings: tuple[str, ...] = ()
     """Where the file leaves it open, what its axes may be. `sizes` follows the first."""

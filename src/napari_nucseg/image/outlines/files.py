@@ -65,7 +65,7 @@ def save_outlines(
     path: str | Path,
     *,
     names: Mapping[int, str] | None = None,
-    table: "pd.DataFrame | None" = None,
+    table: pd.DataFrame | None = None,
 ) -> None:
     """Write labels as an ImageJ ROI set or as QuPath GeoJSON.
 
@@ -119,7 +119,7 @@ def write_outlines(
     *,
     stack: bool,
     names: Mapping[int, str] | None = None,
-    table: "pd.DataFrame | None" = None,
+    table: pd.DataFrame | None = None,
     time: int | None = None,
 ) -> None:
     """As `save_outlines`, from the planes in order. With `stack`, outlines are tied to theirs."""
@@ -131,7 +131,7 @@ def outlines_of(
     *,
     stack: bool,
     names: Mapping[int, str] | None = None,
-    table: "pd.DataFrame | None" = None,
+    table: pd.DataFrame | None = None,
     time: int | None = None,
 ) -> Iterator[Traced]:
     table = None if table is None else _at_time(table, time)
@@ -153,7 +153,7 @@ def write_traced(path: Path, outlines: Iterable[Traced]) -> None:
         writers[path.suffix.lower()](scratch, outlines)
 
 
-def known_values(table: "pd.DataFrame") -> list[dict[str, bool | int | float | str]]:
+def known_values(table: pd.DataFrame) -> list[dict[str, bool | int | float | str]]:
     """Each row without its blanks, which neither format can hold."""
     names = [str(name) for name in table]
     return [
@@ -166,7 +166,7 @@ def known_values(table: "pd.DataFrame") -> list[dict[str, bool | int | float | s
     ]
 
 
-def _at_time(table: "pd.DataFrame", time: int | None) -> "pd.DataFrame":
+def _at_time(table: pd.DataFrame, time: int | None) -> pd.DataFrame:
     """Every time point has the same ids, so the rows of another would pass for this one's."""
     if "label" not in getattr(table, "columns", ()):
         raise NucsegError(
@@ -180,9 +180,7 @@ def _at_time(table: "pd.DataFrame", time: int | None) -> "pd.DataFrame":
     return table[table["time"] == time]
 
 
-def _by_label(
-    table: "pd.DataFrame", z: int
-) -> Callable[[int], dict[str, bool | int | float | str]]:
+def _by_label(table: pd.DataFrame, z: int) -> Callable[[int], dict[str, bool | int | float | str]]:
     """Gives a label's row. As dictionaries, all those of a slide would take gigabytes."""
     own = np.flatnonzero(table["plane"] == z) if "plane" in table else np.arange(len(table))
     places = dict(zip(table["label"].to_numpy()[own].tolist(), range(len(own)), strict=True))

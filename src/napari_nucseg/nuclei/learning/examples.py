@@ -59,7 +59,7 @@ class Example:
             parts.append(components(decided & ~morph(self.labels > 0, cv2.MORPH_DILATE, 5))[0])
         return np.concatenate([object_shapes(p, int(p.max())).centroid[:, 1] for p in parts])
 
-    def mirrored(self, axes: tuple[int, ...]) -> "Example":
+    def mirrored(self, axes: tuple[int, ...]) -> Example:
         arrays = self.plane, self.searched, self.labels, self.status
         plane, searched, labels, status = (np.ascontiguousarray(np.flip(a, axes)) for a in arrays)
         return Example(plane, searched, labels, status, self.settings, self.source)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.special import expit
@@ -89,7 +89,7 @@ class Outcome:
         soft_f1 = 2 * credit / max(len(self.credit) + credit + self.false.sum(), 1)
         return 1.0 if self.partial else max(float(soft_f1), 0.6)
 
-    def beats(self, other: "Outcome", bar: Bar) -> bool:
+    def beats(self, other: Outcome, bar: Bar) -> bool:
         found, false = self.credit - other.credit, self.false - other.false
         credit = np.bincount(self.folds, found, FOLDS)
         by_fold = (2 * credit - other._price * (credit + false)) / self.mirrorings
@@ -112,10 +112,7 @@ class Tried(Protocol):
     def bar(self) -> Bar: ...
 
 
-T = TypeVar("T", bound=Tried)
-
-
-def best_of(trials: Iterable[T], present: Outcome) -> T | None:
+def best_of[T: Tried](trials: Iterable[T], present: Outcome) -> T | None:
     """Mildest first. Each must clear its bar over the `present`, and beat the best before it."""
     best = None
     for trial in trials:

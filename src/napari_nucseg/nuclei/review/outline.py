@@ -43,7 +43,7 @@ class Outline:
         nearest = np.hypot(rows - rows.mean(), columns - columns.mean()).argmin()
         return int(rows[nearest]), int(columns[nearest])
 
-    def resized(self, factor: float) -> "Outline":
+    def resized(self, factor: float) -> Outline:
         """With `factor` times the area on each plane, by moving the outline evenly in or out."""
         return Outline.of({z: self._resized(z, factor) for z in self.runs}, self.shape)
 

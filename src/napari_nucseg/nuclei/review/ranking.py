@@ -21,8 +21,8 @@ def likely_false(plane: PlaneLabels) -> float:
 
 
 def stacks_to_review(
-    stacks: Sequence[tuple[Mapping[str, Value], "pd.DataFrame"]],
-) -> "pd.DataFrame":
+    stacks: Sequence[tuple[Mapping[str, Value], pd.DataFrame]],
+) -> pd.DataFrame:
     """From what names each stack and its table of planes: a row for each, the least sure first.
 
     A stack with no usable plane leads. Results from before there was such a column come last.

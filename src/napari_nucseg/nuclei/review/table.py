@@ -25,7 +25,7 @@ def doubtful_nuclei(
     model: NucleiModel | None = None,
     channel_axis: int | None = None,
     **settings: Any,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """List the places at which `segment_nuclei` is likeliest to be wrong, as the review asks them.
 
     Parameters

@@ -46,7 +46,7 @@ class Window:
         stop = [math.ceil(side.stop * zoom / BLOCK) * BLOCK for side, zoom in sides]
         return cls(box, (down, across), tuple(start), (stop[0] - start[0], stop[1] - start[1]))
 
-    def finer(self, factor: int) -> "Window":
+    def finer(self, factor: int) -> Window:
         """The same part of the plane, with so many pixels to each of these, down and across."""
         (down, across), (top, left), (height, width) = self.zoom, self.start, self.shape
         zoom = factor * down, factor * across

@@ -134,7 +134,7 @@ class Specimen:
     @classmethod
     def grown(
         cls, depths: Sequence[float], size: int, nuclei: Nuclei, rng: np.random.Generator
-    ) -> "Specimen":
+    ) -> Specimen:
         if not len(depths) or size < 16 or (np.diff(depths) < 0).any():
             raise NucsegError("A simulated volume needs ascending depths, and 16 pixels or more.")
         beyond = math.ceil(nuclei.diameter / 2)

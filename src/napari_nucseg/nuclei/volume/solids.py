@@ -76,7 +76,7 @@ class Solids:
         runs[:, OWNER] = (chosen.cumsum() - 1)[runs[:, OWNER]]
         return type(self)(runs, *(column[chosen] for column in self._columns))
 
-    def doubles_of(self, others: Sequence["Solids"]) -> np.ndarray:
+    def doubles_of(self, others: Sequence[Solids]) -> np.ndarray:
         """Which of these the others have found too."""
         theirs = np.concatenate([np.empty((0, 3)), *(other.seam_places for other in others)])
         doubled = ~np.isnan(self.seam_places[:, 0])

@@ -25,7 +25,7 @@ SPACING = 130
 COLOURS = {layer: np.r_[colour, 255] / 255 for layer, colour in LAYER_COLOURS.items()}
 
 
-def guide_layers(link: AnalysisLayer[SectionMethod]) -> "GuideLayers":
+def guide_layers(link: AnalysisLayer[SectionMethod]) -> GuideLayers:
     """Those of this analysis, made now if it has none."""
     return link.findChild(GuideLayers) or GuideLayers(link)
 

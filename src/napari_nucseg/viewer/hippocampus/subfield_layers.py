@@ -21,7 +21,7 @@ _HANDLE = 130
 """µm: the size of a border's point."""
 
 
-def subfield_layers(link: AnalysisLayer[SectionMethod]) -> "SubfieldLayers":
+def subfield_layers(link: AnalysisLayer[SectionMethod]) -> SubfieldLayers:
     """Those of this analysis, made now if it has none."""
     return link.findChild(SubfieldLayers) or SubfieldLayers(link)
 

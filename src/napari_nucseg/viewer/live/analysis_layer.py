@@ -1,7 +1,7 @@
 """A live layer whose corrections are the user's work on an image."""
 
 from importlib import import_module
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
@@ -25,8 +25,6 @@ from .live_layer import LiveLayer, go_to_plane
 from .saver import Saver
 from .tools import Tools
 
-M = TypeVar("M", bound=StorableMethod)
-
 REVIEW_KEY, NEXT_KEY, PREVIOUS_KEY = "R", "N", "Shift-N"
 # Unlike many of napari's own, these show on grey speckle. Red is left to rejected candidates.
 COLOURS = ("yellow", "cyan", "lime", "magenta", "orange", "deepskyblue", "springgreen", "violet")
@@ -34,7 +32,7 @@ COLOURS = ("yellow", "cyan", "lime", "magenta", "orange", "deepskyblue", "spring
 REST_MS = 700
 
 
-class AnalysisLayer(LiveLayer, Generic[M]):
+class AnalysisLayer[M: StorableMethod](LiveLayer):
     """What every job's layer does. The job's own is the `LAYER` in `viewer/KIND/layer.py`."""
 
     store: LabelStore[M]

@@ -54,7 +54,7 @@ def bind_action(layer: Layer, key: str, action: Callable[[], None]) -> None:
     layer.bind_key(key, lambda _: reported()(action)(), overwrite=True)
 
 
-def add_view(viewer: ViewerModel, method: Method, image: Layer, **options: Any) -> "LiveLayer":
+def add_view(viewer: ViewerModel, method: Method, image: Layer, **options: Any) -> LiveLayer:
     """Add a read-only layer of a method's labels, lying on `image`."""
     array = LiveLabels(LabelStore(method), attended=True)
     layer = Labels(array, multiscale=False, **geometry(image), **options)

@@ -5,14 +5,12 @@ pyproject.toml allows only those releases of napari on which tests/viewer has pa
 
 import sys
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 from napari.components import ViewerModel
 from napari.layers import Labels, Vectors
 from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QOpenGLWidget, QPushButton, QWidget
-
-T = TypeVar("T")
 
 DRAWING = "napari.layers._scalar_field._slice"
 PAINTING = "napari.layers.labels.labels"
@@ -27,7 +25,7 @@ def called_by(module: str) -> bool:
     return sys._getframe(2).f_globals.get("__name__") == module
 
 
-def unwrap(proxied: T) -> T:
+def unwrap[T](proxied: T) -> T:
     """The viewer or layer itself: the proxy that napari gives a widget wraps our objects too."""
     return getattr(proxied, "__wrapped__", proxied)
 

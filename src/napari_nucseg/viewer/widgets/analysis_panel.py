@@ -1,14 +1,13 @@
 """A dock widget that works on one analysis at a time."""
 
-from typing import Generic
-
 from napari.components import ViewerModel
 
-from ..live.analysis_layer import AnalysisLayer, M
+from ...labels.method import StorableMethod
+from ..live.analysis_layer import AnalysisLayer
 from .panel import Panel
 
 
-class AnalysisPanel(Panel, Generic[M]):
+class AnalysisPanel[M: StorableMethod](Panel):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self.link: AnalysisLayer[M] | None = None

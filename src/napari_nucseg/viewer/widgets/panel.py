@@ -25,7 +25,7 @@ from ..live.napari_private import guard_drawing, unwrap
 from ..live.saved_analyses import offer_saved_analyses
 from ..time_slider import follow_time
 from .forms import button, narrow, note, row
-from .tasks import T, Task, reported
+from .tasks import Task, reported
 
 
 class Panel(Container):
@@ -81,7 +81,7 @@ class Panel(Container):
             signal.disconnect(slot)
             self._listening.remove((signal, slot))
 
-    def task_bar(self) -> "TaskBar":
+    def task_bar(self) -> TaskBar:
         """A bar whose task ends with this widget."""
         self._bars.append(TaskBar())
         return self._bars[-1]
@@ -174,7 +174,7 @@ class TaskBar(Container):
         super().__init__(widgets=parts, labels=False, visible=False)
         self.margins = (0, 0, 0, 0)
 
-    def run(
+    def run[T](
         self, text: str, work: Callable[[Progress], T], then: Callable[[T], object] | None = None
     ) -> None:
         """Do `work` in the background, and give its result to `then` on the UI thread."""

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
 
 from napari.utils.notifications import show_warning
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
@@ -12,13 +11,11 @@ from qtpy.QtWidgets import QApplication, QProgressDialog
 from ...errors import Cancelled, NucsegError
 from ...progress import Progress, unwatched
 
-T = TypeVar("T")
-
 # Work that ends sooner than this needs no dialog.
 PATIENCE_MS = 300
 
 # Qt drops the queued signals of a task that has been collected, and its dialog would never close.
-_unfinished: set["Task"] = set()
+_unfinished: set[Task] = set()
 
 
 @contextmanager
@@ -32,7 +29,7 @@ def reported() -> Iterator[None]:
         show_warning(str(error))
 
 
-class Task(QObject, Generic[T]):
+class Task[T](QObject):
     """`work(progress)` in a thread of its own. The signals arrive on the UI thread."""
 
     progressed = Signal(int, int)
@@ -100,7 +97,7 @@ class Task(QObject, Generic[T]):
         self.finished.emit()
 
 
-def wait(work: Callable[[Progress], T], text: str) -> T:
+def wait[T](work: Callable[[Progress], T], text: str) -> T:
     """Do `work` for a caller that needs the result now, while the window stays alive."""
     if QApplication.instance() is None or threading.current_thread() is not threading.main_thread():
         return work(unwatched)
@@ -123,7 +120,7 @@ class LatestTask:
         self._next: tuple[Callable[[], object], Callable[[Task], None]] | None = None
         self._wanted = False
 
-    def run(self, work: Callable[[], T], then: Callable[[Task[T]], None]) -> None:
+    def run[T](self, work: Callable[[], T], then: Callable[[Task[T]], None]) -> None:
         """It starts once the event loop is idle, so that it never slows the step that asked."""
         self._next, self._wanted = (work, then), False
         QTimer.singleShot(0, lambda: None if self._task else self._start())

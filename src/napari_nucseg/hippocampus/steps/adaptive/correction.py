@@ -55,7 +55,7 @@ class Examples:
         )
         return [type(self)([f[i] for f in features], [k[i] for k in inside]) for i in (0, 1)]
 
-    def dice(self, correction: "Correction | None") -> float:
+    def dice(self, correction: Correction | None) -> float:
         """With the user's labels, as the mean over the layers that there are."""
         scores = []
         for layer, (features, inside) in enumerate(zip(self.features, self.inside, strict=True)):

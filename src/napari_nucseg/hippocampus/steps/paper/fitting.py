@@ -62,7 +62,7 @@ def best_attempt(
     region: Region | None,
     progress: Progress,
     evidence: type[Contrast] = Contrast,
-) -> "Attempt | None":
+) -> Attempt | None:
     """The view in which the deformable models fit best."""
     groups = views_to_try(section.shape, pixel_size, register(section, seed), region, chosen)
     look = functools.partial(Attempt, section, seed=seed, evidence=evidence)
