@@ -9,10 +9,10 @@ import tifffile
 import zarr
 from numpy.testing import assert_array_equal
 from PIL import Image
-from pylibCZIrw import czi
 
 from napari_nucseg import NucsegError, read_labels, read_sections, read_stack, segment_nuclei
 from napari_nucseg.image import contents
+from tests.image.czi import Tile, write_czi
 
 OME = {"axes": "ZYX", "PhysicalSizeX": 0.75, "PhysicalSizeY": 0.75, "PhysicalSizeZ": 4}
 
@@ -61,10 +61,8 @@ def ome_zarr(version):
 
 
 def zeiss(path, stack):
-    with czi.create_czi(str(path)) as file:
-        for z, plane in enumerate(stack):
-            file.write(plane[..., None].copy(), plane={"Z": z})
-        file.write_metadata(scale_x=0.75e-6, scale_y=0.75e-6, scale_z=4e-6)
+    tiles = [Tile(plane, {"Z": z}) for z, plane in enumerate(stack)]
+    write_czi(path, tiles, steps={"X": 0.75, "Y": 0.75, "Z": 4})
 
 
 def leica(path, stack):

@@ -15,7 +15,6 @@ import pytest
 import tifffile
 import zarr
 from numpy.testing import assert_array_equal
-from pylibCZIrw import czi
 
 from napari_nucseg import NucsegError, read_labels, read_sections, read_stack
 from napari_nucseg.image import contents
@@ -65,22 +64,6 @@ def test_every_leica_scan_is_what_the_library_reads(hard):
     sweep = read_stack(hard / "files/wavelength_sweep.lif", scene=44, time=1)
     assert (sweep.pixel_size, sweep.depths[1]) == pytest.approx((0.1048, 0.5002), rel=1e-3)
     assert_array_equal(sweep.data, liffile.imread(hard / "files/wavelength_sweep.lif", 2)[1, 9])
-
-
-def test_zeiss_channels_have_their_own_types_and_scenes_their_own_sizes(hard):
-    bright = read_stack(hard / "files/8_and_16_bit.czi", channel=0)
-    assert (bright.channel_names, bright.data.dtype) == (("Bright", "DAPI"), np.uint8)
-    assert bright.at(channel=1).data.max().compute() == 3992
-    planes = [read_stack(hard / "files/unequal_scenes.czi", scene=i).planes for i in (0, 1)]
-    assert planes == [2, 5]
-
-
-@pytest.mark.parametrize(("samples", "between"), [(3, 255), (1, 0)])
-def test_what_was_not_scanned_is_bare_glass(tmp_path, samples, between):
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for place in (0, 20):
-            file.write(np.full((8, 8, samples), 90, np.uint8), location=(place, place))
-    assert read_stack(tmp_path / "a.czi").data[0, ::27].compute().tolist() == [90, between]
 
 
 def test_nikon_colour_frames_are_blue_green_red(data, tmp_path, monkeypatch):

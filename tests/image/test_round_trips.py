@@ -17,11 +17,11 @@ import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from pylibCZIrw import czi
 
 from napari_nucseg import read_labels, read_stack
 from napari_nucseg.image.label_files import Spacing, write_labels
 from napari_nucseg.image.reading import holds_labels
+from tests.image.czi import COMPRESSIONS, Tile, write_czi
 
 UNITS = {"nm": 1e-3, "µm": 1, "mm": 1e3, "Å": 1e-4, "pm": 1e-6}
 SPELLED = {"nm": "nano", "µm": "micro", "mm": "milli", "pm": "pico"}
@@ -131,13 +131,12 @@ def ome_zarr(folder, made):
 
 def zeiss(folder, made):
     first = dict(zip("TCZ", made.rng.integers(0, 3, 3).tolist(), strict=True))
-    with czi.create_czi(str(folder / "a.czi")) as file:
-        for index in np.ndindex(made.data.shape[:3]):
-            plane = {
-                axis: first[axis] * (axis != "C") + i for axis, i in zip("TCZ", index, strict=True)
-            }
-            file.write(made.data[index][..., ::-1].copy(), location=(-7, 30), plane=plane)
-        file.write_metadata(**{f"scale_{a.lower()}": made.steps[a] / 1e6 for a in "ZYX"})
+    exact = [name for name in COMPRESSIONS if name != "jpegxr" or made.data.dtype.kind == "u"]
+    compression, tiles = made.rng.choice(exact), []
+    for index in np.ndindex(made.data.shape[:3]):
+        at = {axis: first[axis] * (axis != "C") + i for axis, i in zip("TCZ", index, strict=True)}
+        tiles.append(Tile(made.data[index], at | {"X": -7, "Y": 30}, compression))
+    write_czi(folder / "a.czi", tiles, steps=made.steps)
     return folder / "a.czi", None
 
 

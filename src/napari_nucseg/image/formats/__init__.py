@@ -24,7 +24,7 @@ FORMATS = {
     ".nd2": "nikon",
     ".lif": "leica",
 }
-VENDOR_LIBRARIES = ("pylibCZIrw", "nd2", "liffile")
+VENDOR_LIBRARIES = ("czifile", "nd2", "liffile")
 FILES_WATCHED = 50
 # A file that was written this lately may be written again with no change to its time stamp.
 CLOCK_TICK_NS = 20_000_000
