@@ -122,7 +122,8 @@ def test_train_on_saved_analyses():
         "corrections and answers in 2 planes" in said and load_model("mine.npz").method == "paper"
     )
     assert "own settings" in nucseg("train left.nucseg --out b.npz --threshold 0.4", status=1)
-    assert "in pairs" in nucseg("train left.nucseg a.tif --out b.npz", status=1)
+    for unpaired in ("left.nucseg a.tif", "a.tif", "a.tif a.tif a.tif"):
+        assert "in pairs" in nucseg(f"train {unpaired} --out b.npz", status=1)
 
 
 def test_the_summary_ranks_the_stacks_that_need_a_look():

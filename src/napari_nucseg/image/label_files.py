@@ -148,7 +148,7 @@ def _deflated(labels: np.ndarray) -> bytes:
     """On labels, zlib-ng is four times as quick as zlib or libdeflate, and best at level 2."""
     pixels = np.ascontiguousarray(labels).data
     if imagecodecs.ZLIBNG.available:
-        return bytes(imagecodecs.zlibng_encode(pixels, level=2))  # type: ignore[arg-type]
+        return bytes(imagecodecs.zlibng_encode(pixels, level=2))
     return zlib.compress(pixels, 2)
 
 

@@ -14,7 +14,8 @@ class Training[M: Model]:
     model
         The new model. `save_model` writes it.
     before, after
-        From 0 to 1: F1 for nuclei, and the forest's accuracy for the hippocampus.
+        From 0 to 1: F1 for nuclei, and Dice for the hippocampus (with the paper's method, the
+        accuracy of its forest).
     held_out
         What the scores were measured on, in words.
     learned
