@@ -64,7 +64,10 @@ def test_any_window_of_a_mosaic_has_the_highest_tile_of_its_own_scene(
 @pytest.mark.parametrize("compression", ["jpegxr", "zstd0", "zstd1"])
 def test_pixels_that_compress_to_just_their_own_size(tmp_path, compression):
     rng, compress = np.random.default_rng(0), COMPRESSIONS[compression][1]
-    tries = (rng.integers(0, rng.integers(2, 17), (8, n % 20 + 1, 3), "u1") for n in range(20_000))
+    tries = (
+        rng.integers(0, rng.integers(2, 17), (n % 17 + 2, n % 20 + 2, 3), "u1")
+        for n in range(20_000)
+    )
     pixels = next(each for each in tries if len(compress(each)) == each.nbytes)
     path = write_czi(tmp_path / "a.czi", [Tile(pixels, compression=compression)])
     assert_array_equal(read_stack(path).picture, pixels)
