@@ -6,6 +6,7 @@ python start.py test [OPTIONS]   the tests; OPTIONS go to pytest
 
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,10 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 VERSION = (ROOT / ".python-version").read_text().strip()
 """The latest Python for which onnxruntime, which runs the networks, is built."""
+INTEL_MAC = (
+    "onnxruntime and numba are no longer built for Intel Macs. On such a Mac, use release 0.1.0. "
+    "On Apple silicon, install Python for arm64 from python.org, and try again."
+)
 # A virtual screen, software OpenGL, and the libraries that Qt loads.
 DEBIAN_PACKAGES = """
     xvfb xauth libgl1 libgl1-mesa-dri libglx-mesa0 libegl1 libglib2.0-0 libxkbcommon-x11-0
@@ -26,12 +31,14 @@ DEBIAN_PACKAGES = """
 
 
 def right_python():
-    """The words that start Python of that version."""
+    """The path of a Python of that version."""
+    ask = ["-c", "import sys; print(*sys.version_info[:2], sys.executable, sep='.')"]
     for words in ([str(PYTHON)], [f"python{VERSION}"], ["py", f"-{VERSION}"]):
         if shutil.which(words[0]):
-            answer = subprocess.run([*words, "--version"], capture_output=True, text=True)
-            if answer.stdout.startswith(f"Python {VERSION}."):
-                return words
+            # From this folder, pyenv goes by .python-version.
+            answer = subprocess.run([*words, *ask], capture_output=True, text=True, cwd=ROOT).stdout
+            if answer.startswith(f"{VERSION}."):
+                return answer.removeprefix(f"{VERSION}.").strip()
     sys.exit(f"napari-nucseg needs Python {VERSION}. Install it from python.org, and try again.")
 
 
@@ -68,7 +75,9 @@ def virtual_screen():
 
 def main(arguments):
     if not sys.version.startswith(f"{VERSION}."):
-        return subprocess.call([*right_python(), __file__, *arguments])
+        return subprocess.call([right_python(), __file__, *arguments])
+    if sys.platform == "darwin" and platform.machine() == "x86_64":
+        sys.exit(INTEL_MAC)
     if arguments[:1] == ["test"]:
         install("test")
         pytest = [PYTHON, "-m", "pytest", "--numprocesses=2", *arguments[1:]]

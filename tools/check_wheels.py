@@ -9,15 +9,18 @@ import sys
 from itertools import product
 from pathlib import Path
 
-PROJECT = Path(__file__).parents[1] / "pyproject.toml"
-SYSTEMS = ("x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-apple-darwin")
-PYTHONS = {"lowest-direct": "3.11", "highest": "3.13"}
-EXTRAS = ("qt", "cluster")
+ROOT = Path(__file__).parents[1]
+PYTHON = (ROOT / ".python-version").read_text().strip()
+# Not Intel Macs: neither onnxruntime nor numba is built for them any more.
+SYSTEMS = ("x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-manylinux_2_34")
+RESOLUTIONS = ("lowest-direct", "highest")
+EXTRAS = ("qt", "cluster", "formats")
 
 
 def resolves(system, resolution):
-    command = [sys.executable, "-m", "uv", "pip", "compile", PROJECT, "--only-binary", ":all:"]
-    command += ["--python-platform", system, "--python-version", PYTHONS[resolution]]
+    command = [sys.executable, "-m", "uv", "pip", "compile", ROOT / "pyproject.toml"]
+    command += ["--only-binary", ":all:"]
+    command += ["--python-platform", system, "--python-version", PYTHON]
     command += ["--resolution", resolution, *(f"--extra={extra}" for extra in EXTRAS)]
     environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
@@ -26,5 +29,5 @@ def resolves(system, resolution):
 
 
 if __name__ == "__main__":
-    failed = [each for each in product(SYSTEMS, PYTHONS) if not resolves(*each)]
+    failed = [each for each in product(SYSTEMS, RESOLUTIONS) if not resolves(*each)]
     sys.exit(bool(failed))
