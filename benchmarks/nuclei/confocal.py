@@ -4,12 +4,11 @@ import cv2
 import imageio.v3 as iio
 import numpy as np
 
+from napari_nucseg.measure.rings import inside_intensities, ring_intensities
 from napari_nucseg.measure.scores import compare, overlaps, scores
 from napari_nucseg.measure.shapes import (
     compact_labels,
-    inside_intensities,
     object_shapes,
-    ring_intensities,
 )
 from napari_nucseg.nuclei.simulate import image_model
 from tools.nuclei.data import Frame, rcm_frames
@@ -111,8 +110,8 @@ def _by_depth() -> dict[float, list[Frame]]:
 def _contrast(frame: Frame) -> float:
     labels, ids = compact_labels(frame.labels)
     shapes = object_shapes(labels, len(ids))
-    ring = ring_intensities(frame.image, labels, shapes, where=(frame.image > 0) & (labels == 0))
-    return float(np.nanmean(inside_intensities(frame.image, labels, shapes).mean / ring.mean))
+    ring = ring_intensities(shapes, frame.image, where=(frame.image > 0) & (labels == 0))
+    return float(np.nanmean(inside_intensities(shapes, frame.image)[0].mean / ring.mean))
 
 
 def _ideal(image: np.ndarray, truth: np.ndarray) -> np.ndarray:

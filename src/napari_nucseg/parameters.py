@@ -59,7 +59,7 @@ class Parameters:
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Settings from names and values; those left out keep their defaults."""
-        known = cls.descriptions()
+        known = _declared(cls)
         if unknown := [str(name) for name in values if name not in known]:
             raise NucsegError(
                 f"Unknown setting {', '.join(unknown)}. The settings are: {', '.join(known)}."
@@ -101,18 +101,18 @@ def _declared(settings: type) -> dict[str, tuple[type, bool, Description]]:
 
 def _checked(name: str, value: Any, kind: type, description: Description) -> Any:
     """`value` as a plain `kind`, or an error that says what is allowed."""
+    low, high = description.limits or (-math.inf, math.inf)
     if kind is bool:
-        allowed, fits = "true or false", value in (True, False)
+        fits = value in (True, False)
     elif kind is str:
-        allowed = " or ".join(map(repr, description.choices)) or "text"
         fits = isinstance(value, str) and value in (description.choices or (value,))
     else:
-        low, high = description.limits or (-math.inf, math.inf)
-        allowed = "a whole number" if kind is int else "a number"
-        if description.limits:
-            allowed += f" from {low:g} to {high:g}"
-        number = isinstance(value, Integral if kind is int else Real) and type(value) is not bool
-        fits = number and math.isfinite(value) and low <= value <= high
-    if not fits:
-        raise NucsegError(f"{name} must be {allowed}, not {value!r}.")
-    return kind(value)
+        number = isinstance(value, (kind, Integral if kind is int else Real))
+        fits = number and type(value) is not bool and math.isfinite(value) and low <= value <= high
+    if fits:
+        return kind(value)
+    allowed = {bool: "true or false", str: "text", int: "a whole number"}.get(kind, "a number")
+    if description.limits:
+        allowed += f" from {low:g} to {high:g}"
+    allowed = " or ".join(map(repr, description.choices)) or allowed
+    raise NucsegError(f"{name} must be {allowed}, not {value!r}.")

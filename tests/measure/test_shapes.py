@@ -7,13 +7,8 @@ from scipy import ndimage
 from skimage.measure import regionprops
 from skimage.morphology import disk
 
-from napari_nucseg.measure.shapes import (
-    compact_labels,
-    inside_intensities,
-    object_shapes,
-    ring_intensities,
-    solidity,
-)
+from napari_nucseg.measure.rings import inside_intensities, ring_intensities
+from napari_nucseg.measure.shapes import compact_labels, object_shapes, solidity
 
 LABELS = arrays(
     np.uint64,
@@ -27,7 +22,7 @@ def test_shapes_agree_with_scikit_image(original):
     labels, ids = compact_labels(original)
     assert np.array_equal(np.insert(ids, 0, 0)[labels], original)
     shapes = object_shapes(labels, len(ids))
-    solidities = solidity(labels, shapes)
+    solidities = solidity(shapes)
     for i, region in enumerate(regionprops(labels)):
         assert shapes.area[i] == region.area
         assert tuple(shapes.bbox[i]) == region.bbox
@@ -38,14 +33,16 @@ def test_shapes_agree_with_scikit_image(original):
         assert shapes.eccentricity[i] == pytest.approx(np.sqrt(1 - minor / major), abs=1e-6)
 
 
-@given(LABELS)
-def test_intensities_agree_with_plain_dilation(original):
+@given(LABELS, st.sampled_from([1, 1, 4, 11]))
+def test_intensities_agree_with_plain_dilation(original, stretch):
+    # Wide objects cross the words of 64 bits in which their rows are held.
+    original = original.repeat(stretch, axis=1)
     labels, ids = compact_labels(original)
     rng = np.random.default_rng(0)
     image, where = rng.integers(0, 256, labels.shape), rng.random(labels.shape) < 0.8
     shapes = object_shapes(labels, len(ids))
-    inside = np.array(inside_intensities(image, labels, shapes))
-    around = np.array(ring_intensities(image, labels, shapes, where=where))
+    inside = np.array(inside_intensities(shapes, image)[0])
+    around = np.array(ring_intensities(shapes, image, where=where))
     octagon = np.abs(np.mgrid[-4:5, -4:5]).sum(axis=0) <= 6
     for i in range(len(ids)):
         mask = labels == i + 1

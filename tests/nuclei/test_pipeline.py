@@ -67,12 +67,12 @@ def test_a_rerun_from_a_previous_result_equals_a_fresh_one(method, name):
         ("adaptive", "min_area", "time_matrix"),
         ("adaptive", "h", "window_maps"),
         ("paper", "f", "filtered_stimulus"),
-        ("paper", "filter_passes", "field_of_view"),
+        ("paper", "filter_passes", "field"),
     ],
 )
 def test_earlier_stages_are_not_run_again(method, name, spared, monkeypatch):
     previous = result(method)
-    monkeypatch.delattr(pipeline if spared == "field_of_view" else search, spared)
+    monkeypatch.delattr(pipeline.CleanPlane if spared == "field" else search, spared)
     settings = previous.settings.replace(**{name: CHANGES[name]})
     assert not np.array_equal(
         segment_plane(PLANE, settings, previous=previous).labels, previous.labels

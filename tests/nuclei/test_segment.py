@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 
 import cv2
 import dask.array as da
@@ -11,7 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from napari_nucseg import NucleiSettings, NucsegError, read_stack, segment_nuclei
+from napari_nucseg.cores import limited_to
 from napari_nucseg.measure.scores import compare, scores
+from napari_nucseg.nuclei.method import NucleiMethod
 from napari_nucseg.nuclei.pipeline import segment_plane
 from napari_nucseg.nuclei.simulate import simulate_stack
 from napari_nucseg.nuclei.steps import grid
@@ -53,6 +56,24 @@ def test_grey_in_colour_and_dark_nuclei_give_the_same_labels(axis):
 def test_gain_and_offset_do_not_matter():
     changed = segment_nuclei(STACK[1] * 0.37 - 20)
     assert scores([compare(changed, segment_nuclei(STACK[1]))])["dice"] > 0.995
+
+
+def test_the_planes_of_an_array_share_the_cores(monkeypatch):
+    with limited_to(1):
+        alone = segment_nuclei(STACK[:2])
+    # Neither plane gets past this until the other has begun.
+    both, segmented = threading.Barrier(2, timeout=30), NucleiMethod.segmented
+    monkeypatch.setattr(
+        NucleiMethod, "segmented", lambda *given: (both.wait(), segmented(*given))[1]
+    )
+    with limited_to(2):
+        assert np.array_equal(segment_nuclei(STACK[:2]), alone)
+
+
+@each_method
+def test_a_lone_plane_gives_the_labels_of_its_lazy_twin(method):
+    lazy = segment_nuclei(da.from_array(STACK[1]), method=method).compute()
+    assert np.array_equal(segment_nuclei(STACK[1], method=method), lazy)
 
 
 def test_dask_is_lazy_and_ids_are_unique():

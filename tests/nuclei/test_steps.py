@@ -1,5 +1,6 @@
 """Each fast step against a plain version written from the paper."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,9 +10,17 @@ from scipy import ndimage
 from skimage.morphology import local_minima
 
 from napari_nucseg.nuclei.settings import NucleiSettings
-from napari_nucseg.nuclei.steps.candidates import grow_apart, seeds
-from napari_nucseg.nuclei.steps.components import components, fill_holes, touching
+from napari_nucseg.nuclei.steps.candidates import seeds
+from napari_nucseg.nuclei.steps.components import (
+    components,
+    connected_runs,
+    fill_holes,
+    paint,
+    touching,
+)
 from napari_nucseg.nuclei.steps.grid import Window
+from napari_nucseg.nuclei.steps.growth import grown_apart
+from napari_nucseg.nuclei.steps.resampling import Axis, resampled
 from napari_nucseg.nuclei.steps.scm import time_matrix
 
 SHAPES = array_shapes(min_dims=2, max_dims=2, max_side=14)
@@ -50,22 +59,49 @@ def test_components_agree_with_scipy(mask, connectivity):
 def test_seeds_are_regional_minima(times):
     levels = np.where(times == 0, 4, times)
     expected = local_minima(np.pad(levels, 1, constant_values=9))[1:-1, 1:-1]
-    assert np.array_equal(seeds(times, unfired=4), expected & (levels < levels.max()))
+    runs, count = seeds(times, unfired=4)
+    found = paint(runs, np.ones(count, bool), times.shape)
+    assert np.array_equal(found, expected & (levels < levels.max()))
+
+
+def grown(times):
+    """From the pixels of the first pulse."""
+    runs, count = connected_runs(times == 2)
+    ids = np.arange(1, count + 1, dtype=np.int32)
+    return paint(runs, ids, times.shape), paint(grown_apart(runs, times), ids, times.shape)
 
 
 @given(TIMES)
-def test_growth_fills_what_fired_and_keeps_seeds_apart(times):
-    start, _ = components(times == 2)
-    labels = start.copy()
-    grow_apart(labels, times)
+def test_each_pixel_goes_to_a_seed_that_reaches_it_at_the_earliest_pulse(times):
+    start, labels = grown(times)
     assert np.array_equal(labels[start > 0], start[start > 0])
     assert np.array_equal(labels > 0, touching(times > 0, start > 0, 4))
+    for pulse in (3, 4):
+        reached = touching((times > 0) & (times <= pulse), start > 0, 4)
+        for label in range(1, start.max() + 1):
+            own = reached & (labels == label)
+            assert np.array_equal(touching(own, start == label, 4), own)
 
 
 def test_seeds_meet_at_the_latest_pulse():
-    labels = np.array([[1, 0, 0, 0, 0, 0, 2]], np.int32)
-    grow_apart(labels, np.array([[2, 3, 3, 3, 3, 5, 2]], np.uint8))
+    _, labels = grown(np.array([[2, 3, 3, 3, 3, 5, 2]], np.uint8))
     assert labels[0, :5].tolist() == [1] * 5
+
+
+@given(st.integers(0, 1000), st.floats(0.4, 3), st.sampled_from([(), (3,)]))
+def test_resampling_is_a_blur_and_a_bicubic_warp(seed, step, colour):
+    picture = np.random.default_rng(seed).integers(0, 256, (37, 45, *colour), np.uint8)
+    down, across = Axis(0.3, step, int(36 / step)), Axis(0.1, step, int(44 / step))
+    blurred = cv2.GaussianBlur(np.float32(picture), (0, 0), 0.3 * max(step**2 - 1, 1e-6) ** 0.5)
+    expected = cv2.warpAffine(
+        blurred,
+        np.array([[step, 0, across.origin], [0, step, down.origin]]),
+        (across.length, down.length),
+        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    found = resampled(picture, down, across, black_beyond=False)
+    np.testing.assert_allclose(found, expected, atol=0.1)
 
 
 @given(st.floats(4, 40), st.sampled_from([0.5, 1, 2]), st.integers(0, 20))

@@ -13,6 +13,7 @@ from . import shapes
 from .boundaries import perimeters
 from .flags import NO_TISSUE, SATURATED, TOO_SMALL, UNREADABLE, UNRESOLVED
 from .intensities import Channel, Pixels, channel_columns, rings
+from .rings import inside_intensities, ring_intensities
 from .scores import nuclear_to_cytoplasmic_ratio
 
 CLIPPED_SHARE = 0.025
@@ -108,10 +109,10 @@ def measure_plane(
     shape = shapes.run_shapes(runs, len(ids), pixel_aspect)
     centres = shape.centroid * (width * pixel_aspect, width)
     perimeter = perimeters(runs, len(ids), width * pixel_aspect, width)
-    inside = shapes.inside_intensities(image, labels, shape)
+    (inside,) = inside_intensities(shape, image)
     scale = nucleus_pixels / PAPER_DIAMETER
     between = field & (labels == 0)
-    around = shapes.ring_intensities(image, labels, shape, scale=scale, where=between)
+    around = ring_intensities(shape, image, scale=scale, where=between)
     area = shape.area * pixel_area
     diameter = 2 * np.sqrt(area / np.pi)
     whole = ~_on_edge(labels, len(ids), field)
@@ -125,7 +126,7 @@ def measure_plane(
         f"diameter_{length}": diameter,
         "eccentricity": shape.eccentricity,
         "extent": shape.extent,
-        "solidity": shapes.solidity(labels, shape),
+        "solidity": shapes.solidity(shape),
         f"perimeter_{length}": perimeter,
         "circularity": np.minimum(4 * np.pi * area / perimeter**2, 1),
         f"major_axis_{length}": shape.axes[:, 0] * width,

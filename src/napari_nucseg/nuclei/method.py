@@ -73,10 +73,10 @@ class NucleiMethod:
 
     def with_depth(self, depth: DepthSettings) -> NucleiMethod:
         """The same stack in 3-D if `depth.link` says so, and otherwise plane by plane."""
-        from .volume.method import VolumeMethod  # It derives from this class.
-
         choices = self.image, self.settings, self.model
         if depth.link:
+            from .volume.method import VolumeMethod  # It derives from this class.
+
             return self._lend_caches(VolumeMethod(*choices, depth.z_step))
         return self._lend_caches(NucleiMethod(*choices)) if self.linked else self
 

@@ -15,7 +15,7 @@ from .search import CANDIDATES, FIELD, Search, first_change, search_box, window_
 from .settings import NucleiSettings
 from .steps.components import Box, bounding_box, paint, within
 from .steps.features import object_features
-from .steps.field_of_view import field_of_view, whole_frame
+from .steps.field_of_view import CleanPlane
 from .steps.grid import OVERLAP, Window, cut_into_tiles, with_margin
 from .steps.intensity import clean_plane
 
@@ -102,8 +102,8 @@ def segment_plane(
     searcher
         Stands in for `search_box`, to work in tiles.
     """
-    plane = clean_plane(plane)
-    settings = complete_for_plane(settings, plane)
+    clean = CleanPlane(plane := clean_plane(plane))
+    settings = complete_for_plane(settings, clean)
     model = model_for(settings, model)
     changed = (
         first_change(previous.settings, previous.model, settings, model) if previous else FIELD
@@ -111,13 +111,13 @@ def segment_plane(
     if previous and changed > FIELD:
         field = previous.tissue
     else:
-        field = field_of_view(plane, settings, model.tissue_network)
+        field = clean.field(settings, model.tissue_network)
     if previous and changed > CANDIDATES:
         search = previous.search
     else:
         done = previous.search.stages if previous else {}
         kept = {stage: result for stage, result in done.items() if stage < changed}
-        searched = searched_field(plane, field, settings)
+        searched = searched_field(clean, field, settings)
         search = searcher(plane, searched, search_area(searched, settings), settings, model, kept)
     scores = np.concatenate([[0], model.object_filter(search.features)])
     return Segmentation(field, scores, settings, model, search)
@@ -134,14 +134,14 @@ def score_objects(
 
     `field` spares finding the plane's field of view again.
     """
-    plane = clean_plane(plane)
+    clean = CleanPlane(plane := clean_plane(plane))
     compact, ids = compact_labels(checked_labels(labels, plane.shape[:2]))
     if not len(ids):
         return {}
-    settings = complete_for_plane(settings, plane)
+    settings = complete_for_plane(settings, clean)
     model = model_for(settings, model)
-    field = field_of_view(plane, settings, model.tissue_network) if field is None else field
-    field = searched_field(plane, field, settings) | (compact > 0)
+    field = clean.field(settings, model.tissue_network) if field is None else field
+    field = searched_field(clean, field, settings) | (compact > 0)
     shapes, scores = object_shapes(compact, len(ids)), np.zeros(len(ids))
     area = search_area(field, settings)
     tiles = cut_into_tiles(area, settings)
@@ -149,9 +149,8 @@ def score_objects(
         box = with_margin(tile, OVERLAP, settings, plane.shape) if len(tiles) > 1 else area
         window = Window.over(box, settings, model.magnification)
         working = window.to_working(np.ascontiguousarray(compact[box]))
-        features = object_features(
-            working, len(ids), window_maps(window, plane, field, settings, model)
-        )
+        maps = window_maps(window, plane, field, settings, model)
+        features = object_features(object_shapes(working, len(ids)), maps)
         low, high = [side.start for side in tile], [side.stop for side in tile]
         own = ((low <= shapes.centroid) & (shapes.centroid < high)).all(axis=1)
         # An object too small to have a pixel on the working grid is no nucleus.
@@ -170,10 +169,10 @@ def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     return labels
 
 
-def searched_field(plane: np.ndarray, field: np.ndarray, settings: NucleiSettings) -> np.ndarray:
+def searched_field(plane: CleanPlane, field: np.ndarray, settings: NucleiSettings) -> np.ndarray:
     """Where nuclei are looked for."""
     same = settings.searches_tissue_only or settings.field == "frame"
-    return field if same else whole_frame(plane)
+    return field if same else plane.whole_frame()
 
 
 def search_area(field: np.ndarray, settings: NucleiSettings) -> Box:

@@ -4,11 +4,11 @@ import dataclasses
 
 import numpy as np
 
-from ..measure.shapes import row_runs
+from ..measure.shapes import row_runs, run_shapes
 from .model import NucleiModel
 from .settings import NucleiSettings
 from .steps.candidates import find_candidates
-from .steps.components import Box
+from .steps.components import Box, moved, paint
 from .steps.features import FEATURES, object_features
 from .steps.grid import Window
 from .steps.intensity import grey_of
@@ -70,18 +70,21 @@ def search_box(
     if _TIMES not in stages:
         stages[_TIMES] = (time_matrix(stimulus, **scm),)
     (times,) = stages[_TIMES]
-    labels, count = find_candidates(times, maps.field, settings, model.magnification)
-    features = object_features(labels, count, maps)
-    contour = (stimulus, firing_level(**scm)) if settings.method == "adaptive" else ()
-    labels = window.to_plane(labels, *contour)
-    runs = plane_runs(labels if field[box].all() else labels * field[box], box)
+    runs, count = find_candidates(times, maps.field, settings, model.magnification)
+    features = object_features(run_shapes(runs, count), maps)
+    if window.zoom == (1, 1):
+        runs = moved(runs, *window.start)
+    else:
+        contour = (stimulus, firing_level(**scm)) if settings.method == "adaptive" else ()
+        labels = paint(runs, np.arange(1, count + 1, dtype=np.int32), window.shape)
+        labels = window.to_plane(labels, *contour)
+        runs = plane_runs(labels if field[box].all() else labels * field[box], box)
     return Search(box, [(box, window, times)], runs, features, stages)
 
 
 def plane_runs(labels: np.ndarray, box: Box) -> np.ndarray:
     """The `row_runs` of a box's labels, at their places in the plane."""
-    top, left = box[0].start, box[1].start
-    return row_runs(np.ascontiguousarray(labels)) + np.array([top, left, left, 0], np.int32)
+    return moved(row_runs(np.ascontiguousarray(labels)), box[0].start, box[1].start)
 
 
 def window_maps(

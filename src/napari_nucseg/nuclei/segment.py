@@ -1,17 +1,24 @@
 """Segment the nuclei of an image or stack, in memory or lazily with dask."""
 
 import functools
+import math
 import uuid
 from typing import Any
 
 import numpy as np
 
+from ..cores import side_by_side
 from ..errors import NucsegError
 from ..image.image import Array, Image
 from ..measure.settings import DepthSettings
 from .calibration import settings_for
+from .glass import is_slide
 from .method import NucleiMethod
 from .model import NucleiModel
+from .pipeline import segment_plane
+from .tiles import search_in_tiles
+
+PIXELS_AT_ONCE = 20_000_000
 
 
 def segment_nuclei(
@@ -74,11 +81,14 @@ def segment_nuclei(
     if lazy:
         labels = _lazy_labels(method)
     elif image.planes == 1:
-        labels = _plane_labels(method, 0)
+        labels = _lone_labels(method)
     else:
-        labels = np.empty(method.shape, method.dtype)
-        for z in range(image.planes):
-            labels[z : z + 1] = _plane_labels(method, z)
+        labels, settled = np.empty(method.shape, method.dtype), _settled(method)
+
+        def label(z: int) -> None:
+            labels[z : z + 1] = _plane_labels(settled, z)
+
+        list(side_by_side(label, range(image.planes), _planes_at_once(method)))
     return labels if image.data.ndim == 3 else labels[0]
 
 
@@ -121,6 +131,18 @@ def _settled(method: NucleiMethod) -> NucleiMethod:
 
 def _block_labels(method: NucleiMethod, block_id: tuple[int, ...]) -> np.ndarray:
     return _plane_labels(method, block_id[0])
+
+
+def _lone_labels(method: NucleiMethod) -> np.ndarray:
+    """As `_plane_labels`, without reading and mapping the plane again to find the settings."""
+    settings = method.complete_settings if is_slide(method.image) else method.settings
+    found = segment_plane(method.picture(0), settings, method.model, searcher=search_in_tiles)
+    return found.labels_in_stack(0, method.shape)[None]
+
+
+def _planes_at_once(method: NucleiMethod) -> int:
+    """To bound the memory. Mosaics go one by one, and their tiles share the cores."""
+    return max(PIXELS_AT_ONCE // math.prod(method.shape[-2:]), 1)
 
 
 def _plane_labels(method: NucleiMethod, z: int) -> np.ndarray:

@@ -132,20 +132,35 @@ class NucleiSettings(Parameters):
         "Full scale", "The intensity that counts as white. By default, inferred.", 1e-30, 1e30
     )
     pixel_aspect: float = _advanced("Pixel aspect", "A pixel's height over its width.", 0.05, 20, 1)
-    f: float | None = _advanced("f", "SCM: the decay of a neuron's internal activity.", 0, 1)
-    g: float | None = _advanced("g", "SCM: the factor on a neuron's threshold at each step.", 0, 2)
-    h: float | None = _advanced("h", "SCM: the rise of a neuron's threshold on a pulse.", 0.01, 20)
-    linking: float | None = _advanced(
-        "Linking", "SCM: the weight W of a side neighbour's pulse; a corner has half.", 0, 2
+    f: float | None = _advanced(
+        "Signal decay",
+        "How much of its activity a pixel keeps at each step. It is the SCM's f.",
+        0,
+        1,
     )
-    iterations: int | None = _advanced("Iterations", "SCM: the number of steps.", 2, 50)
+    g: float | None = _advanced(
+        "Threshold decay",
+        "The factor on a pixel's threshold at each step. It is the SCM's g.",
+        0,
+        2,
+    )
+    h: float | None = _advanced(
+        "Pause after a pulse", "How far a pulse raises the threshold. It is the SCM's h.", 0.01, 20
+    )
+    linking: float | None = _advanced(
+        "Pull of neighbours",
+        "The weight of a side neighbour's pulse; a corner has half. It is the SCM's linking, W.",
+        0,
+        2,
+    )
+    iterations: int | None = _advanced("Steps", "The number of the SCM's iterations.", 2, 50)
     min_area: float | None = _area("Smallest area", "Candidates are larger than this.")
     max_area: float | None = _area("Largest area", "Candidates are smaller than this.")
     max_eccentricity: float | None = _advanced(
         "Largest eccentricity", "Candidates are rounder than this: 0 is a circle, 1 a line.", 0, 1
     )
     background_area: float | None = _area(
-        "Background area", "A gap in the tissue larger than this is outside the field."
+        "Background area", "A gap in the tissue larger than this is not measured."
     )
     hole_area: float | None = _area(
         "Speck area", "A speck in the background smaller than this is not tissue."

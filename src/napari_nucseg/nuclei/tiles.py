@@ -1,10 +1,10 @@
 """Search a mosaic in overlapping tiles, which share the plane's field of view and working grid."""
 
 import dataclasses
-import functools
 
 import numpy as np
 
+from ..cores import side_by_side
 from ..measure.shapes import object_shapes, run_shapes
 from .model import NucleiModel
 from .search import Search, plane_runs, search_box
@@ -28,7 +28,6 @@ def search_in_tiles(
     tiles = cut_into_tiles(box, settings)
     if len(tiles) == 1:
         return search_box(plane, field, box, settings, model, stages)
-    import dask
 
     def search(tile: Box) -> Search:
         wide = with_margin(tile, OVERLAP, settings, plane.shape)
@@ -36,20 +35,15 @@ def search_in_tiles(
 
     taken = np.zeros(field.shape, bool)
     times, runs, features, count = [], [], [], 0
-    for first in range(0, len(tiles), TILES_AT_ONCE):
-        batch = tiles[first : first + TILES_AT_ONCE]
-        tasks = [dask.delayed(functools.partial(search, tile))() for tile in batch]
-        for tile, found in zip(batch, dask.compute(*tasks, scheduler="threads"), strict=True):
-            times += [(tile, window, working) for _, window, working in found.times]
-            top, left = found.box[0].start, found.box[1].start
-            local, own = (
-                found.runs - np.array([top, left, left, 0], np.int32),
-                within(tile, found.box),
-            )
-            labels, new = claim(local, len(found.features), own, taken[found.box], count)
-            runs.append(plane_runs(labels, found.box))
-            features.append(found.features[new])
-            count += int(new.sum())
+    for tile, found in zip(tiles, side_by_side(search, tiles, TILES_AT_ONCE), strict=True):
+        times += [(tile, window, working) for _, window, working in found.times]
+        top, left = found.box[0].start, found.box[1].start
+        local = found.runs - np.array([top, left, left, 0], np.int32)
+        own = within(tile, found.box)
+        labels, new = claim(local, len(found.features), own, taken[found.box], count)
+        runs.append(plane_runs(labels, found.box))
+        features.append(found.features[new])
+        count += int(new.sum())
     return Search(box, times, np.concatenate(runs), np.concatenate(features))
 
 

@@ -16,7 +16,7 @@ from ..model import NucleiModel, model_for
 from ..pipeline import searched_field
 from ..settings import NucleiSettings
 from ..steps.components import bounding_box, components, morph, within
-from ..steps.field_of_view import field_of_view
+from ..steps.field_of_view import CleanPlane
 from ..steps.grid import cut_into_tiles, with_margin
 from ..steps.intensity import clean_plane, shrunk
 
@@ -105,8 +105,9 @@ def best_examples(planes: Iterable[LabelledPlane], model: NucleiModel | None) ->
 
 def _pieces(labelled: LabelledPlane, source: int, model: NucleiModel | None) -> Iterator[Example]:
     plane, settings = clean_plane(labelled.picture), labelled.settings
-    tissue = field_of_view(plane, settings, model_for(settings, model).tissue_network)
-    searched = searched_field(plane, tissue, settings)
+    clean = CleanPlane(plane)
+    tissue = clean.field(settings, model_for(settings, model).tissue_network)
+    searched = searched_field(clean, tissue, settings)
     for tile in cut_into_tiles(bounding_box(searched | (labelled.labels > 0)), settings, SIDE):
         if (labelled.status[tile] == DECIDED).any():
             box = with_margin(tile, MARGIN, settings, plane.shape)

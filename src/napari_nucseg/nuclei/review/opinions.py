@@ -11,6 +11,7 @@ import numpy as np
 
 from ...labels.runs import Runs
 from ..pipeline import Segmentation, search_area, searched_field
+from ..steps.field_of_view import CleanPlane
 from ..steps.intensity import clean_plane
 from ..tiles import search_in_tiles
 
@@ -28,7 +29,7 @@ class Opinion(NamedTuple):
 def opinions(picture: np.ndarray, found: Segmentation) -> list[Opinion]:
     """`found`, which is of this picture, and then one for each of `VIEWS`."""
     plane, settings, shape = clean_plane(picture), found.settings, found.tissue.shape
-    field = searched_field(plane, found.tissue, settings)
+    field = searched_field(CleanPlane(plane), found.tissue, settings)
     result = [Opinion(Runs.from_rows(found.search.runs, shape), found.scores[1:])]
     for axes, factor in VIEWS:
         model = dataclasses.replace(found.model, diameter=found.model.diameter * factor)

@@ -18,7 +18,7 @@ Box = tuple[slice, slice]
 
 def components(mask: np.ndarray, connectivity: Literal[4, 8] = 8) -> tuple[np.ndarray, int]:
     """The mask's components, numbered from 1 in reading order, and their count."""
-    runs, count = _connected_runs(mask, connectivity)
+    runs, count = connected_runs(mask, connectivity)
     return paint(runs, np.arange(1, count + 1, dtype=np.int32), mask.shape), count
 
 
@@ -26,14 +26,14 @@ def select(
     mask: np.ndarray, keep: Callable[[Shapes], np.ndarray], connectivity: Literal[4, 8] = 8
 ) -> np.ndarray:
     """The components of `mask` whose shapes pass a test."""
-    runs, count = _connected_runs(mask, connectivity)
+    runs, count = connected_runs(mask, connectivity)
     return paint(runs, keep(run_shapes(runs, count)), mask.shape)
 
 
 def touching(mask: np.ndarray, marks: np.ndarray, connectivity: Literal[4, 8] = 8) -> np.ndarray:
     """The components of `mask` that hold a marked pixel."""
-    runs, count = _connected_runs(mask, connectivity)
-    return paint(runs, _marked(runs, count, np.ascontiguousarray(marks)), mask.shape)
+    runs, count = connected_runs(mask, connectivity)
+    return paint(runs, marked(runs, count, marks), mask.shape)
 
 
 def fill_holes(mask: np.ndarray) -> np.ndarray:
@@ -76,20 +76,45 @@ def widened(box: Box, margins: tuple[int, int], shape: tuple[int, ...]) -> Box:
     return rows, columns
 
 
-@numba.njit(nogil=True, cache=True)
 def paint(runs: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """An image with `values[i]` on the runs of object i + 1, and zero between objects."""
+    # NumPy asks for large pages, and so gets fresh memory several times as fast as numba.
     image = np.zeros(shape, values.dtype)
-    for k in range(len(runs)):
-        value = values[runs[k, 3] - 1]
-        if value:
-            image[runs[k, 0], runs[k, 1] : runs[k, 2]] = value
+    _paint(image, runs, values)
     return image
 
 
-def _connected_runs(mask: np.ndarray, connectivity: int) -> tuple[np.ndarray, int]:
+def connected_runs(mask: np.ndarray, connectivity: Literal[4, 8] = 8) -> tuple[np.ndarray, int]:
+    """As `components`, but giving `row_runs`."""
     runs = row_runs(np.require(mask, bool, ["C", "W"]).view(np.uint8))
     return runs, _connect(runs, int(connectivity == 8))
+
+
+def only(runs: np.ndarray, keep: np.ndarray) -> tuple[np.ndarray, int]:
+    """The runs of the objects to keep, numbered from 1 again, and their count."""
+    if keep.all():
+        return runs, len(keep)
+    kept = np.compress(keep[runs[:, 3] - 1], runs, axis=0)
+    kept[:, 3] = keep.cumsum()[kept[:, 3] - 1]
+    return kept, int(keep.sum())
+
+
+def moved(runs: np.ndarray, down: int, across: int) -> np.ndarray:
+    return runs + np.array([down, across, across, 0], np.int32) if down or across else runs
+
+
+def marked(runs: np.ndarray, count: int, marks: np.ndarray) -> np.ndarray:
+    """Whether each object holds a marked pixel."""
+    return _marked(runs, count, np.ascontiguousarray(marks))
+
+
+@numba.njit(nogil=True, cache=True)
+def _paint(image: np.ndarray, runs: np.ndarray, values: np.ndarray) -> None:
+    for k in range(len(runs)):
+        value = values[runs[k, 3] - 1]
+        if value:
+            for x in range(np.uint64(runs[k, 1]), np.uint64(runs[k, 2])):
+                image[np.uint64(runs[k, 0]), x] = value
 
 
 @numba.njit(nogil=True, cache=True)
@@ -119,8 +144,10 @@ def _connect(runs: np.ndarray, slack: int) -> int:
 
 @numba.njit(nogil=True, cache=True)
 def _marked(runs: np.ndarray, count: int, marks: np.ndarray) -> np.ndarray:
-    marked = np.zeros(count, np.bool_)
+    found = np.zeros(count, np.bool_)
     for k in range(len(runs)):
-        for x in range(runs[k, 1], runs[k, 2]):
-            marked[runs[k, 3] - 1] |= marks[runs[k, 0], x]
-    return marked
+        any_marked = found[runs[k, 3] - 1]
+        for x in range(np.uint64(runs[k, 1]), np.uint64(runs[k, 2])):
+            any_marked |= marks[np.uint64(runs[k, 0]), x]
+        found[runs[k, 3] - 1] = any_marked
+    return found

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...measure.shapes import inside_intensities, object_shapes, ring_intensities, solidity
+from ...measure.rings import inside_intensities, ring_intensities
+from ...measure.shapes import Shapes, solidity
 from ..settings import PAPER_PIXEL_SIZE
 from .stimulus import Maps
 
@@ -13,20 +14,19 @@ FEATURES = {
 }
 
 
-def object_features(labels: np.ndarray, count: int, maps: Maps) -> np.ndarray:
+def object_features(shapes: Shapes, maps: Maps) -> np.ndarray:
     """A row for each object of the working grid, with the columns that `FEATURES` names."""
-    shapes = object_shapes(labels, count)
-    form = shapes.eccentricity, shapes.extent, solidity(labels, shapes)
-    inside = inside_intensities(maps.image, labels, shapes)
-    ring = ring_intensities(maps.image, labels, shapes)
+    form = shapes.eccentricity, shapes.extent, solidity(shapes)
+    ring = ring_intensities(shapes, maps.image)
     if maps.core is None or maps.outline is None:
         columns = [shapes.area * PAPER_PIXEL_SIZE**2, *form]
-        for part in (inside, ring):
+        for part in (*inside_intensities(shapes, maps.image), ring):
             # The paper speaks of a standard deviation; its program takes a quarter of the range.
             columns += [part.mean, (part.max - part.min) / 4]
     else:
-        core = inside_intensities(maps.core, labels, shapes)
+        inside, core, outline = inside_intensities(shapes, maps.image, maps.core, maps.outline)
         columns = [np.log1p(shapes.area), *form, inside.mean, inside.sd, ring.mean, ring.sd]
-        columns += [core.max, core.mean, inside_intensities(maps.outline, labels, shapes).mean]
-        columns += [ring_intensities(maps.outline, labels, shapes, scale=0.5).mean]
-    return np.nan_to_num(np.column_stack(columns))
+        columns += [core.max, core.mean, outline.mean]
+        columns += [ring_intensities(shapes, maps.outline, scale=0.5).mean]
+    features = np.array(columns).T
+    return np.where(np.isnan(features), 0, features)

@@ -13,26 +13,47 @@ from .components import bounding_box, morph, touching, widened
 from .intensity import as_eight_bits, grey_of
 from .tissue_map import CAPTION_BAND, TissueMap, tissue_map
 
+_MAP_SETTINGS = ("dark_nuclei", "full_scale", "hole_area", "background_area", "pixel_size")
 
-def whole_frame(plane: np.ndarray) -> np.ndarray:
-    """All of a clean plane but its banners; nothing of a constant one."""
-    field = np.zeros(plane.shape[:2], bool)
-    field[picture_rows(grey_of(plane))] = True
-    return field
+
+class CleanPlane:
+    """A `clean_plane`, with what both the search for settings and the segmenting derive from it."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels, self.grey = pixels, grey_of(pixels)
+        self.rows = picture_rows(self.grey)
+        self._maps: dict[tuple, tuple[np.ndarray, TissueMap]] = {}
+
+    @property
+    def picture(self) -> np.ndarray:
+        """Without banners; of no size if the plane is constant."""
+        return self.pixels[self.rows]
+
+    def whole_frame(self) -> np.ndarray:
+        field = np.zeros(self.grey.shape, bool)
+        field[self.rows] = True
+        return field
+
+    def field(self, settings: NucleiSettings, network: bytes) -> np.ndarray:
+        """`network` is that of the tissue map."""
+        if settings.field == "frame" or not self.picture.size:
+            return self.whole_frame()
+        field = np.zeros(self.grey.shape, bool)
+        _mark_tissue(field[self.rows], *self.mapped(settings, network))
+        return field
+
+    def mapped(self, settings: NucleiSettings, network: bytes) -> tuple[np.ndarray, TissueMap]:
+        """The `picture` in grey, and its tissue map."""
+        key = settings.zoom, network, *(getattr(settings, name) for name in _MAP_SETTINGS)
+        if key not in self._maps:
+            grey = as_eight_bits(self.grey[self.rows], settings.full_scale)
+            self._maps[key] = grey, tissue_map(grey, settings, network)
+        return self._maps[key]
 
 
 def field_of_view(plane: np.ndarray, settings: NucleiSettings, network: bytes) -> np.ndarray:
     """The field of a clean plane. `network` is that of the tissue map."""
-    if settings.field == "frame":
-        return whole_frame(plane)
-    grey, field = (
-        as_eight_bits(grey_of(plane), settings.full_scale),
-        np.zeros(plane.shape[:2], bool),
-    )
-    rows = picture_rows(grey)
-    if grey[rows].size:
-        _mark_tissue(field[rows], grey[rows], tissue_map(grey[rows], settings, network))
-    return field
+    return CleanPlane(plane).field(settings, network)
 
 
 def picture_rows(grey: np.ndarray) -> slice:

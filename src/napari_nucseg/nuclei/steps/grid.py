@@ -6,7 +6,6 @@ The grid is anchored at the plane's corner, so that every tile of a mosaic sees 
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable
 from typing import Self
 
 import cv2
@@ -14,11 +13,11 @@ import numpy as np
 
 from ..settings import NucleiSettings
 from .components import Box, widened
-from .intensity import grey_levels, shrunk
+from .intensity import grey_levels, level_scale, shrunk
 from .network_inputs import BLOCK
-from .resampling import enlarged_labels, resampled_labels
+from .resampling import Axis, enlarged_labels, resampled, resampled_labels
 
-TILE = 1280
+TILE = 1536
 """The longest side of a tile without its overlap, in working pixels."""
 MAX_TILE_PIXELS = 4096
 """The same in the plane's pixels, which binds where nuclei are large."""
@@ -60,31 +59,31 @@ class Window:
         """The plane's levels, grey or colour, with nuclei bright and zero outside the field; and
         the field."""
         pixels, field = plane[self.box], field[self.box]
+        if self.zoom == (1, 1):
+            inside = self._padded(field.view(np.uint8), cv2.BORDER_CONSTANT).view(bool)
+            return _only(inside, grey_levels(self._padded(pixels), settings)), inside
         if field.all():
-            (step, origin), sides = self._mapping(), zip(self.shape, field.shape, strict=True)
             rows, columns = (
-                np.abs(origin[i] + step[i] * np.arange(count) - (side - 1) / 2)
-                < side / 2 + max(step[i] - 1, 0) / 2
-                for i, (count, side) in enumerate(sides)
+                np.abs(origin + step * np.arange(length) - (side - 1) / 2)
+                < side / 2 + max(step - 1, 0) / 2
+                for (origin, step, length), side in zip(self._axes(), field.shape, strict=True)
             )
             inside = rows[:, None] & columns
-            levels = self._sample(pixels, lambda part: grey_levels(part, settings))
-            return cv2.copyTo(levels, inside.view(np.uint8)), inside
-        levels = grey_levels(pixels, settings)
-        levels *= field if levels.ndim == 2 else field[..., None]
-        levels = self._sample(levels, mode=cv2.BORDER_CONSTANT)
-        if self.zoom == (1, 1):
-            return levels, self._sample(field.view(np.uint8), mode=cv2.BORDER_CONSTANT).view(bool)
-        weight = self._sample(field.astype(np.float32), mode=cv2.BORDER_CONSTANT)
+            pixels, gain, offset = level_scale(pixels, settings)
+            levels = self._sample(pixels, black_beyond=False)
+            levels *= np.float32(gain)
+            levels += np.float32(offset)
+            return _only(inside, levels), inside
+        levels = self._sample(_only(field, grey_levels(pixels, settings)), black_beyond=True)
+        weight = self._sample(field.astype(np.float32), black_beyond=True)
         # Keeps the surround from darkening the rim.
-        gain = (weight > 0.5) / np.maximum(weight, 0.5)
-        levels *= gain if levels.ndim == 2 else gain[..., None]
+        share = (weight > 0.5) / np.maximum(weight, 0.5)
+        levels *= share if levels.ndim == 2 else share[..., None]
         return levels, weight > 0.5
 
     def to_working(self, labels: np.ndarray) -> np.ndarray:
         """Labels of the box, on the working grid."""
-        step, origin = self._mapping()
-        return resampled_labels(labels, *self.shape, *step, *origin)
+        return resampled_labels(labels, *self._axes())
 
     def to_plane(
         self, labels: np.ndarray, stimulus: np.ndarray | None = None, level: float = 0
@@ -94,45 +93,48 @@ class Window:
         Given the `stimulus` that they were cut from at `level`, it is enlarged and cut anew, so
         that the outlines of large nuclei are curves and not steps.
         """
-        height, width = (side.stop - side.start for side in self.box)
-        step, origin = self._mapping()
+        sides = [side.stop - side.start for side in self.box]
         if self.zoom == (1, 1):
-            top, left = (-origin).astype(int)
-            return labels[top : top + height, left : left + width]
-        mapping = height, width, *(1 / step), *(-origin / step)
+            top, left = self.box[0].start - self.start[0], self.box[1].start - self.start[1]
+            return labels[top : top + sides[0], left : left + sides[1]]
+        down, across = (
+            Axis(-origin / step, 1 / step, side)
+            for (origin, step, _), side in zip(self._axes(), sides, strict=True)
+        )
         if stimulus is not None:
-            return enlarged_labels(labels, stimulus, level, *mapping)
-        return resampled_labels(labels.astype(np.int32), *mapping).astype(labels.dtype, copy=False)
+            return enlarged_labels(labels, stimulus, level, down, across)
+        found = resampled_labels(labels.astype(np.int32), down, across)
+        return found.astype(labels.dtype, copy=False)
 
-    def _mapping(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pixel i of the window lies at `origin + step * i` in the box."""
-        step = 1 / np.array(self.zoom)
-        return step, (np.array(self.start) + 0.5) * step - 0.5 - [side.start for side in self.box]
+    def _axes(self) -> tuple[Axis, Axis]:
+        """Where the window's pixels lie in the box."""
+        down, across = (
+            Axis((start + 0.5) / zoom - 0.5 - side.start, 1 / zoom, length)
+            for start, zoom, side, length in zip(
+                self.start, self.zoom, self.box, self.shape, strict=True
+            )
+        )
+        return down, across
 
-    def _sample(
-        self,
-        pixels: np.ndarray,
-        convert: Callable[[np.ndarray], np.ndarray] = np.asarray,
-        mode: int = cv2.BORDER_REPLICATE,
-    ) -> np.ndarray:
-        """`convert` makes floats of the pixels, once there are fewer of them."""
-        step, origin = self._mapping()
-        if self.zoom == (1, 1):
-            top, left = (-origin).astype(int).tolist()
-            bottom, right = (np.subtract(self.shape, pixels.shape[:2]) - (top, left)).tolist()
-            return cv2.copyMakeBorder(convert(pixels), top, bottom, left, right, mode)
-        block = np.maximum(step // 1.5, 1).astype(int)
-        pixels = convert(shrunk(pixels, *block.tolist()) if block.max() > 1 else pixels)
-        step, origin = step / block, (origin + 0.5) / block - 0.5
-        if step.max() > 1:
-            sigma_y, sigma_x = 0.3 * np.sqrt(np.maximum(step**2 - 1, 1e-6))
-            pixels = cv2.GaussianBlur(pixels, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y)
-        # So that a working pixel which the box only partly covers counts as inside it.
-        rim = int(step.max() / 2 + 0.49)
-        pixels = cv2.copyMakeBorder(pixels, rim, rim, rim, rim, cv2.BORDER_REPLICATE)
-        matrix = np.array([[step[1], 0, origin[1] + rim], [0, step[0], origin[0] + rim]])
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(pixels, matrix, self.shape[::-1], flags=flags, borderMode=mode)
+    def _padded(self, pixels: np.ndarray, mode: int = cv2.BORDER_REPLICATE) -> np.ndarray:
+        """The box's pixels on a window that has the plane's own grid."""
+        top, left = self.box[0].start - self.start[0], self.box[1].start - self.start[1]
+        bottom, right = self.shape[0] - len(pixels) - top, self.shape[1] - pixels.shape[1] - left
+        return cv2.copyMakeBorder(pixels, top, bottom, left, right, mode)
+
+    def _sample(self, pixels: np.ndarray, *, black_beyond: bool) -> np.ndarray:
+        axes = self._axes()
+        blocks = [max(int(axis.step // 1.5), 1) for axis in axes]
+        down, across = (
+            Axis((origin + 0.5) / block - 0.5, step / block, length)
+            for (origin, step, length), block in zip(axes, blocks, strict=True)
+        )
+        pixels = shrunk(pixels, *blocks) if max(blocks) > 1 else pixels
+        return resampled(pixels, down, across, black_beyond=black_beyond)
+
+
+def _only(inside: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    return levels if inside.all() else cv2.copyTo(levels, inside.view(np.uint8))
 
 
 def with_margin(box: Box, margin: int, settings: NucleiSettings, shape: tuple[int, ...]) -> Box:
@@ -155,5 +157,5 @@ def cut_into_tiles(box: Box, settings: NucleiSettings, tile: int | None = None) 
 def _cuts(side: slice, zoom: float, tile: int) -> list[slice]:
     longest = min(tile / zoom, max(MAX_TILE_PIXELS, 4 * OVERLAP / zoom))
     pieces = max(math.ceil((side.stop - side.start) / longest), 1)
-    edges = np.linspace(side.start, side.stop, pieces + 1).astype(int).tolist()
+    edges = [side.start + (side.stop - side.start) * i // pieces for i in range(pieces + 1)]
     return [slice(*ends) for ends in itertools.pairwise(edges)]

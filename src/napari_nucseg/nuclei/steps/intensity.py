@@ -89,9 +89,20 @@ def as_eight_bits(pixels: np.ndarray, full_scale: float | None) -> np.ndarray:
     return pixels
 
 
-def grey_levels(pixels: np.ndarray, settings: NucleiSettings) -> np.ndarray:
-    """Floats on a scale of 0 to 255, with nuclei bright."""
+def level_scale(pixels: np.ndarray, settings: NucleiSettings) -> tuple[np.ndarray, float, float]:
+    """The pixels `as_eight_bits`, and the gain and offset that then give their `grey_levels`."""
     assert settings.full_scale is not None
     levels = as_eight_bits(pixels, settings.full_scale)
-    grey = np.multiply(levels, 255 / settings.full_scale if levels is pixels else 1, dtype="f4")
-    return np.subtract(255, grey, out=grey) if settings.dark_nuclei else grey
+    gain = 255 / settings.full_scale if levels is pixels else 1
+    return (levels, -gain, 255) if settings.dark_nuclei else (levels, gain, 0)
+
+
+def grey_levels(pixels: np.ndarray, settings: NucleiSettings) -> np.ndarray:
+    """Floats on a scale of 0 to 255, with nuclei bright."""
+    pixels, gain, offset = level_scale(pixels, settings)
+    grey = pixels.astype(np.float32)
+    if gain != 1:
+        grey *= np.float32(gain)
+    if offset:
+        grey += np.float32(offset)
+    return grey

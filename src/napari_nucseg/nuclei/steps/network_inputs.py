@@ -1,11 +1,14 @@
 """What the networks read: a window of the working grid, freed of gain, offset and shading."""
 
+import functools
+
 import cv2
 import numba
 import numpy as np
 
+from ...measure.shapes import row_runs
 from .components import morph
-from .intensity import grey_of, shrunk
+from .intensity import grey_of
 
 BLOCK = 8
 """Local statistics are taken on blocks of this side. The networks halve their input three times."""
@@ -28,41 +31,57 @@ def network_inputs(
     inverted
         Whether the picture is a negative, made so that dark nuclei are bright.
     """
-    picture = _without_rim(picture, field)
-    grey, weight = grey_of(picture), field.astype(np.float32)
-    coarse_weight, coarse = _coarse(weight), _coarse(grey)
+    coloured = channels > 1 and picture.ndim == 3
+    inputs = np.empty((channels, *field.shape), np.float32)
+    if coloured:
+        # True hues, not a negative's: DAPI and haematoxylin are both bluer than the rest.
+        _unmix(np.ravel(picture), np.float32(-1 if inverted else 1), inputs.reshape(4, -1))
+    else:
+        inputs[0], inputs[2:] = grey_of(picture), 0
+    grey, hues, field = inputs[0], inputs[2:] if coloured else (), np.ascontiguousarray(field)
+    if not field.all():
+        # The field's outermost pixels are mixed with its surround, black or white: take the next.
+        inner = morph(field, cv2.MORPH_ERODE, 5)
+        rim = row_runs((field ^ inner).view(np.uint8))
+        for channel in (grey, *hues):
+            _fill_from_within(channel, inner, rim)
+    weight, coarse = _block_means(field.view(np.uint8)), _block_means(grey)
+    norms = {sigma: np.maximum(_blurred(weight, sigma), 1e-12) for sigma in (20, 24, 48)}
 
-    def average(blocks: np.ndarray, sigma: float) -> np.ndarray:
-        total, norm = (
-            cv2.GaussianBlur(array, (0, 0), sigma / BLOCK, borderType=cv2.BORDER_CONSTANT)
-            for array in (blocks, coarse_weight)
-        )
-        return total / np.maximum(norm, 1e-12)
+    def average(blocks: np.ndarray, sigma: int) -> np.ndarray:
+        return _blurred(blocks, sigma) / norms[sigma]
 
-    def fine(blocks: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        return cv2.resize(blocks, field.shape[::-1], out, interpolation=cv2.INTER_LINEAR)
+    def wide(blocks: np.ndarray) -> np.ndarray:
+        return cv2.resize(blocks, (field.shape[1], len(blocks)), interpolation=cv2.INTER_LINEAR)
 
-    inputs = np.zeros((channels, *field.shape), np.float32)
     mean = average(coarse, 24)
-    # In place, as fresh memory costs more than the arithmetic.
-    detail = np.subtract(grey, scratch := fine(mean), out=inputs[0])
-    detail *= weight
-    squares = _coarse(np.square(detail, out=scratch))
+    squares = _block_variances(grey, wide_mean := wide(mean), field)
     # The wider term keeps faint haze beside bright nuclei faint; the last, rounding errors.
     variance = 0.7 * average(squares, 20) + 0.3 * average(squares, 48) + (1e-4 * mean) ** 2
-    gain = fine(1 / np.sqrt(variance + 1e-12), scratch)
-    detail *= gain
-    if channels > 1 and (inside := coarse_weight > 0.25).any():
-        low, span = _local_range(coarse / np.maximum(coarse_weight, 0.25), inside)
-        low, span = (average(blocks * coarse_weight, 24) for blocks in (low, span))
+    gain = wide(1 / np.sqrt(variance + 1e-12))
+    if channels > 1 and (inside := weight > 0.25).any():
+        low, span = _local_range(coarse / np.maximum(weight, 0.25), inside)
+        low, span = (average(blocks * weight, 24) for blocks in (low, span))
+        inputs[1] = grey
         # The offset tells the darkest ground from what lies outside the field.
-        inputs[1] = ((grey - fine(low)) * fine(2 / (span + 1e-3)) + 0.5) * weight
-    if channels > 1 and picture.ndim == 3:
-        # True hues, not a negative's: DAPI and haematoxylin are both bluer than the rest.
-        for out, mix in zip(inputs[2:], ([-1, 0, 1], [-1, 2, -1]), strict=True):
-            hue = cv2.transform(picture, np.array([mix], np.float32) * (-1 if inverted else 1))
-            np.multiply((hue - fine(average(_coarse(hue), 48))) * weight, gain, out=out)
-    return np.clip(inputs, -8, 8, out=inputs)
+        _level(inputs[1], wide(low), wide(2 / (span + 1e-3)), 0.5, field)
+    else:
+        inputs[1:2] = 0
+    for hue in hues:
+        _level(hue, wide(average(_block_means(hue), 48)), gain, 0.0, field)
+    _level(grey, wide_mean, gain, 0.0, field)
+    return inputs
+
+
+def _blurred(blocks: np.ndarray, sigma: int) -> np.ndarray:
+    """`sigma` is in pixels."""
+    return cv2.sepFilter2D(blocks, -1, _bell(sigma), _bell(sigma), borderType=cv2.BORDER_CONSTANT)
+
+
+@functools.cache
+def _bell(sigma: int) -> np.ndarray:
+    """On a small window, making the kernel takes longer than using it."""
+    return cv2.getGaussianKernel(8 * sigma // BLOCK + 1 | 1, sigma / BLOCK, cv2.CV_32F)
 
 
 def _local_range(blocks: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,32 +94,92 @@ def _local_range(blocks: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np
     return low, np.maximum(high - low, (most - least) / 4)
 
 
-def _without_rim(picture: np.ndarray, field: np.ndarray) -> np.ndarray:
-    """The field's outermost pixels are mixed with its surround, black or white: take the next."""
-    inner = morph(field, cv2.MORPH_ERODE, 5)
-    rim = np.flatnonzero(field > inner)
-    if not len(rim):
-        return picture
-    mended = picture.reshape(*field.shape, -1).copy()
-    _fill_from_within(mended, inner, rim)
-    return mended.reshape(picture.shape)
+@numba.njit(nogil=True, cache=True)
+def _unmix(colours: np.ndarray, sign: np.float32, inputs: np.ndarray) -> None:
+    """Grey and the two hues, from flat triples of red, green and blue."""
+    grey, blueness, greenness = inputs[0], inputs[2], inputs[3]
+    for i in range(len(grey)):
+        red, green, blue = colours[3 * i], colours[3 * i + 1], colours[3 * i + 2]
+        grey[i] = (red + green + blue) * np.float32(1 / 3)
+        blueness[i], greenness[i] = sign * (blue - red), sign * (green + green - red - blue)
 
 
 @numba.njit(nogil=True, cache=True)
-def _fill_from_within(picture: np.ndarray, inner: np.ndarray, places: np.ndarray) -> None:
-    """Give each of these flat places the mean of the inner pixels within three of it."""
-    height, width, channels = picture.shape
-    for place in places:
-        y, x = divmod(place, width)
-        for channel in range(channels):
+def _fill_from_within(channel: np.ndarray, inner: np.ndarray, runs: np.ndarray) -> None:
+    """Give each pixel of these `row_runs` the mean of the inner pixels within three of it."""
+    height, width = channel.shape
+    totals, counts = np.empty(width + 6), np.empty(width + 6, np.int64)
+    for k in range(len(runs)):
+        y, start, stop = runs[k, 0], runs[k, 1], runs[k, 2]
+        for x in range(start - 3, stop + 3):
             total, count = 0.0, 0
-            for v in range(max(y - 3, 0), min(y + 4, height)):
-                for u in range(max(x - 3, 0), min(x + 4, width)):
-                    total += inner[v, u] * picture[v, u, channel]
-                    count += inner[v, u]
+            for v in range(max(y - 3, 0), min(y + 4, height) if 0 <= x < width else 0):
+                total += inner[v, x] * channel[v, x]
+                count += inner[v, x]
+            totals[x + 3], counts[x + 3] = total, count
+        for x in range(start, stop):
+            total, count = 0.0, 0
+            for u in range(7):
+                total, count = total + totals[x + u], count + counts[x + u]
             if count:
-                picture[y, x, channel] = total / count
+                channel[y, x] = total / count
 
 
-def _coarse(array: np.ndarray) -> np.ndarray:
-    return shrunk(array, BLOCK, BLOCK)
+@numba.njit(nogil=True, cache=True)
+def _block_means(array: np.ndarray) -> np.ndarray:
+    means = np.empty((array.shape[0] // BLOCK, array.shape[1] // BLOCK), np.float32)
+    columns = np.empty(array.shape[1], np.float32)
+    for i in range(len(means)):
+        columns[:] = 0
+        for y in range(i * BLOCK, (i + 1) * BLOCK):
+            row = array[y]
+            for x in range(len(row)):
+                columns[x] += row[x]
+        for j in range(means.shape[1]):
+            total = np.float32(0)
+            for k in range(BLOCK):
+                total += columns[j * BLOCK + k]
+            means[i, j] = total / BLOCK**2
+    return means
+
+
+@numba.njit(nogil=True, cache=True)
+def _block_variances(grey: np.ndarray, mean: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """The `_block_means` of the squared distance from `mean`, which is as `_level` takes it."""
+    variances = np.empty((len(mean), grey.shape[1] // BLOCK), np.float32)
+    squares = np.empty((BLOCK, grey.shape[1]), np.float32)
+    for y in range(len(grey)):
+        row, inside, out = grey[y], field[y], squares[y % BLOCK]
+        above, below, share = _between(mean, y)
+        for x in range(len(row)):
+            detail = row[x] - (above[x] + share * (below[x] - above[x]))
+            out[x] = detail * detail * np.float32(inside[x])
+        if y % BLOCK == BLOCK - 1:
+            for j, variance in enumerate(_block_means(squares)[0]):
+                variances[y // BLOCK, j] = variance
+    return variances
+
+
+@numba.njit(nogil=True, cache=True)
+def _level(
+    channel: np.ndarray, ground: np.ndarray, gain: np.ndarray, offset: float, field: np.ndarray
+) -> None:
+    """In place, `(channel - ground) * gain + offset` inside the field, kept within ±8.
+
+    `ground` and `gain` have the channel's width, and a row for each block.
+    """
+    for y in range(len(channel)):
+        row, inside = channel[y], field[y]
+        (g0, g1, share), (k0, k1, _) = _between(ground, y), _between(gain, y)
+        for x in range(len(row)):
+            value = row[x] - (g0[x] + share * (g1[x] - g0[x]))
+            value = value * (k0[x] + share * (k1[x] - k0[x])) + np.float32(offset)
+            row[x] = min(max(value, np.float32(-8)), np.float32(8)) * np.float32(inside[x])
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _between(rows: np.ndarray, y: int) -> tuple[np.ndarray, np.ndarray, np.float32]:
+    """The rows of blocks above and below a row of pixels, and the share of the lower."""
+    position = max((y + 0.5) / BLOCK - 0.5, 0.0)
+    above = int(position)
+    return rows[above], rows[min(above + 1, len(rows) - 1)], np.float32(position - above)

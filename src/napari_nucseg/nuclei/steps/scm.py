@@ -26,7 +26,9 @@ def time_matrix(
         The number of steps.
     """
     constants = np.array([f, g, h, linking / 2], np.float32)
-    return _run(np.require(stimulus, np.float32, ["C", "W"]), constants, iterations)
+    times = np.zeros(stimulus.shape, np.uint8)
+    _run(np.require(stimulus, np.float32, ["C", "W"]), constants, iterations, times)
+    return times
 
 
 @functools.lru_cache(maxsize=8)
@@ -39,29 +41,39 @@ def firing_level(**parameters: float) -> float:
 
 
 @numba.njit(nogil=True, cache=True)
-def _run(stimulus: np.ndarray, constants: np.ndarray, iterations: int) -> np.ndarray:
+def _run(stimulus: np.ndarray, constants: np.ndarray, iterations: int, times: np.ndarray) -> None:
+    """Each step follows one row behind the step before, so that only a few rows are held."""
     f, g, h, corner = constants
     height, width = stimulus.shape
-    activity = np.zeros((height, width), np.float32)
-    threshold = np.zeros((height, width), np.float32)
-    times = np.zeros((height, width), np.uint8)
-    pulses = np.zeros((2, height + 2, width + 2), np.uint8)
-    # One short loop for each quantity, since those the compiler turns into vector code.
+    activity = np.zeros((iterations, width), np.float32)
+    threshold = np.zeros((iterations, width), np.float32)
+    # For each step its last three rows, with a silent neuron at either end.
+    pulses = np.zeros((iterations + 1, 3, width + 2), np.uint8)
     links = np.zeros(width, np.uint8)
-    for n in range(1, iterations + 1):
-        before, now = pulses[n % 2], pulses[1 - n % 2]
-        mark = np.uint8(n if n > 1 else 0)
-        for y in range(height):
-            above, row, below = before[y], before[y + 1], before[y + 2]
+    for front in range(height + iterations):
+        for n in range(max(front - height + 1, 1), min(front + 1, iterations) + 1):
+            y = front - n + 1
+            before, fired = pulses[n - 1], pulses[n, y % 3, 1:]
+            if y == height:
+                fired[:] = 0
+                continue
+            above, row, below = before[(y + 2) % 3], before[y % 3], before[(y + 1) % 3]
+            s, u, e, t = stimulus[y], activity[y % iterations], threshold[y % iterations], times[y]
+            # One short loop for each quantity, since those the compiler turns into vector code.
+            if n == 1:
+                for x in range(width):
+                    u[x] = s[x]
+                    e[x] = h if s[x] > 0 else np.float32(0)
+                    fired[x] = s[x] > 0
+                continue
             for x in range(width):
                 sides = above[x + 1] + row[x] + row[x + 2] + below[x + 1]
                 links[x] = 2 * sides + above[x] + above[x + 2] + below[x] + below[x + 2]
-            s, u, e, t, fired = stimulus[y], activity[y], threshold[y], times[y], now[y + 1, 1:]
             for x in range(width):
                 u[x] = f * u[x] + s[x] * (corner * np.float32(links[x])) + s[x]
-            for x in range(width):
-                fired[x] = u[x] > e[x]
-                e[x] = g * e[x] + h * np.float32(fired[x])
+                fires = u[x] > e[x]
+                e[x] = g * e[x] + (h if fires else np.float32(0))
+                fired[x] = fires
+            mark = np.uint8(n)
             for x in range(width):
                 t[x] += mark * (fired[x] & (t[x] == 0))
-    return times

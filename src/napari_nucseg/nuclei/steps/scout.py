@@ -6,7 +6,6 @@ about `DIAMETER` pixels, and not to the chromatin within larger ones or to clump
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,46 +21,36 @@ FINEST, COARSEST = -1, 4
 """The octaves: nuclei of 4 to 300 pixels. Further off, a round field looks like a nucleus."""
 
 
-class Sighting(NamedTuple):
-    """What the network made of the samples of one octave, with a column for each block of them."""
+class Sighting:
+    """What the network made of the samples of one octave.
 
-    octave: int
-    """The plane was shrunk by two to this power."""
-    answers: np.ndarray
-    """Rows: the logit of a nucleus; log2 of its size over `DIAMETER`; logits of its being dark,
-    and seen by reflectance."""
-    places: tuple[tuple[float, float], ...]
-    """The middle of each sample, as shares of the plane's height and width."""
+    Parameters
+    ----------
+    octave
+        The plane was shrunk by two to this power.
+    answers
+        A column for each block of the samples. Rows: the logit of a nucleus; log2 of its size over
+        `DIAMETER`; logits of its being dark, and seen by reflectance.
+    places
+        The middle of each sample, as shares of the plane's height and width.
+    """
 
-    @property
-    def certainty(self) -> float:
-        """The logit of there being nuclei of this size, from the surest blocks."""
-        return float(np.sort(self.answers[0])[-4:].mean())
-
-    @property
-    def weights(self) -> np.ndarray:
-        return (1 + np.tanh(self.answers[0] / 2)) ** 3 / 8 + 1e-9
-
-    @property
-    def diameter(self) -> float:
+    def __init__(
+        self, octave: int, answers: np.ndarray, places: tuple[tuple[float, float], ...]
+    ) -> None:
+        self.octave, self.answers, self.places = octave, answers, places
+        self.weights = (1 + np.tanh(answers[0] / 2)) ** 3 / 8 + 1e-9
+        _, size, dark, reflectance = ((answers * self.weights).sum(1) / self.weights.sum()).tolist()
+        self.certainty = sum(np.sort(answers[0])[-4:].tolist()) / 4
+        """The logit of there being nuclei of this size, from the four surest blocks."""
+        self.diameter = DIAMETER * 2 ** (octave + size)
         """In the plane's pixel widths."""
-        return DIAMETER * 2 ** (self.octave + self._mean(1))
-
-    @property
-    def dark(self) -> bool:
-        return self._mean(2) > 0
-
-    @property
-    def reflectance(self) -> bool:
-        return self._mean(3) > 0
+        self.dark, self.reflectance = dark > 0, reflectance > 0
 
     def places_by_promise(self) -> list[tuple[float, tuple[float, float]]]:
         """Each place after the weight of the nuclei seen there."""
         weights = self.weights.reshape(len(self.places), -1).sum(axis=1)
         return list(zip(weights.tolist(), self.places, strict=True))
-
-    def _mean(self, row: int) -> float:
-        return float(np.average(self.answers[row], weights=self.weights))
 
 
 def scout(
@@ -86,22 +75,23 @@ def scout(
     for _ in range(max(octaves[-1], 0) + 2):
         pyramid.append(shrunk(pyramid[-1], 2, 2))
     samples = [_samples(pyramid, octave, effort, fewer=bool(diameter)) for octave in octaves]
-    batch = np.stack([_inputs(sample) for group in samples for sample in group.values()])
+    batch = np.array([_inputs(sample) for group in samples for sample in group.values()])
     (answers,) = session(network).run(None, {"picture": batch})
-    groups = np.split(answers, np.cumsum([len(group) for group in samples])[:-1])
-    return [
-        Sighting(octave, np.moveaxis(group, 1, 0).reshape(4, -1), tuple(places))
-        for octave, group, places in zip(octaves, groups, samples, strict=True)
-    ]
+    sightings = []
+    for octave, places in zip(octaves, samples, strict=True):
+        own, answers = answers[: len(places)], answers[len(places) :]
+        sightings.append(Sighting(octave, own.swapaxes(0, 1).reshape(4, -1), tuple(places)))
+    return sightings
 
 
 def ranked(sightings: Iterable[Sighting]) -> list[Sighting]:
     """Sightings on any planes, pooled by octave; first the one with most to say for it."""
     pooled: dict[int, Sighting] = {}
-    for octave, answers, places in sightings:
-        if earlier := pooled.get(octave):
-            answers, places = np.hstack([earlier.answers, answers]), earlier.places + places
-        pooled[octave] = Sighting(octave, answers, places)
+    for each in sightings:
+        if earlier := pooled.get(each.octave):
+            answers = np.hstack([earlier.answers, each.answers])
+            each = Sighting(each.octave, answers, earlier.places + each.places)
+        pooled[each.octave] = each
     return sorted(pooled.values(), key=_merit, reverse=True)
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-import cv2
+import numba
 import numpy as np
 
 from ...errors import NucsegError
@@ -37,9 +37,21 @@ def adaptive_stimulus(maps: Maps, outline_odds: float) -> np.ndarray:
     `outline_odds` above 1 draws every outline wider, and below 1 tighter.
     """
     assert maps.core is not None and maps.outline is not None
-    inside = maps.outline * np.float32(outline_odds)
-    inside /= inside + (1 - maps.outline)
-    return cv2.addWeighted(maps.core, CORE_WEIGHT, inside, 1 - CORE_WEIGHT, 0) * maps.field
+    stimulus = np.empty(maps.field.shape, np.float32)
+    core, outline, field = (array.ravel() for array in (maps.core, maps.outline, maps.field))
+    _mix(core, outline, field, stimulus.ravel(), np.float32(outline_odds))
+    return stimulus
+
+
+@numba.njit(nogil=True, cache=True, error_model="numpy")
+def _mix(
+    core: np.ndarray, outline: np.ndarray, field: np.ndarray, out: np.ndarray, odds: np.float32
+) -> None:
+    one, weight = np.float32(1), np.float32(CORE_WEIGHT)
+    for i in range(len(out)):
+        inside = outline[i] * odds
+        inside /= inside + (one - outline[i])
+        out[i] = (weight * core[i] + (one - weight) * inside) * np.float32(field[i])
 
 
 def check_outline_network(network: bytes) -> None:

@@ -1,11 +1,9 @@
 """Where a plane shows tissue, by a small network that looks at it from afar."""
 
-from threading import Lock
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from cachetools import LRUCache, cached
 
 from ...measure.shapes import Shapes
 from ...models.network import check_network, session
@@ -20,7 +18,6 @@ CAPTION_BAND = 0.12
 """The share of a frame's height, at its top and bottom, where a banner may lie."""
 STRIP = 512
 """A mosaic's map is made in strips of this many rows, to bound the memory."""
-PIXELS_KEPT = 2**19
 REACH = 96
 """How far the network sees, in the map's pixels."""
 
@@ -70,12 +67,6 @@ def _tidied(likely: np.ndarray, settings: NucleiSettings) -> np.ndarray:
     return tissue | select(~tissue, is_filled, 4)
 
 
-# The planes from which the kind of field is chosen are segmented next.
-@cached(
-    LRUCache(PIXELS_KEPT, lambda maps: maps[0].size),
-    lambda small, network: (small.shape, small.tobytes(), network),
-    Lock(),
-)
 def _chance_and_detail(small: np.ndarray, network: bytes) -> tuple[np.ndarray, np.ndarray]:
     inputs, chance = tissue_inputs(small), np.zeros(small.shape, np.float32)
     # What is quite flat, as most of a confocal frame is, needs no look.
