@@ -94,3 +94,12 @@ def test_a_fourth_dye_is_not_dropped_as_opacity(lazy):
 def test_slips_with_arrays_are_named(array, known, message):
     with pytest.raises(NucsegError, match=message):
         Image.from_array(array, **known)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", ">u2", "i4", "f4"])
+def test_grey_is_the_same_in_memory_and_lazily(dtype):
+    rgba = np.random.default_rng(0).integers(0, 256, (2, 30, 40, 4)).astype(dtype)
+    rgba[..., 3] = 255
+    for pixels in (rgba, rgba[0], da.from_array(rgba)):
+        grey, mean = Image.from_array(pixels, channel_axis=-1).data, pixels[..., :3].mean(axis=-1)
+        np.testing.assert_allclose(grey, mean if dtype == "f4" else np.rint(mean), 1e-6)

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 
 COLOURS = ("red", "green", "blue")
 SIDE_LOOKED_AT = 1024
+_QUICK = (np.uint8, np.uint16, np.float32)
+"""The types that OpenCV takes."""
 
 
 def mean_colour(data: Any, axis: int = -1) -> Any:
@@ -19,6 +22,8 @@ def to_grey(rgb: Any) -> Any:
     """The mean along the last axis, lazy if `rgb` is. Integers are rounded, and keep their type."""
     if isinstance(rgb, np.ndarray) and rgb.ndim > 3 and len(rgb):
         return np.stack([to_grey(plane) for plane in rgb])  # Spares a whole stack of floats.
+    if isinstance(rgb, np.ndarray) and rgb.shape[2:] == (3,) and rgb.size and rgb.dtype in _QUICK:
+        return cv2.transform(rgb, np.full((1, 3), 1 / 3))
     grey = mean_colour(rgb)
     return grey if rgb.dtype.kind == "f" else np.rint(grey).astype(rgb.dtype)
 

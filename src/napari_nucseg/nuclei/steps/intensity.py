@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import NucsegError
+from ...image.colour import to_grey
 from ..settings import NucleiSettings
 
 
@@ -42,7 +43,7 @@ def clean_plane(plane: ArrayLike) -> np.ndarray:
 
 def grey_of(plane: np.ndarray) -> np.ndarray:
     """A checked plane's mean of red, green and blue, in its own type."""
-    return plane if plane.ndim == 2 else cv2.transform(plane, np.full((1, 3), 1 / 3))
+    return plane if plane.ndim == 2 else to_grey(plane)
 
 
 def shrunk(plane: np.ndarray, down: int, across: int) -> np.ndarray:
