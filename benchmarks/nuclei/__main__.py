@@ -19,7 +19,7 @@ SECTIONS = {
     "review": review.TABLES,
     "learning": learning.TABLES,
     "stages": [other_labs.stages],
-    "speed": [speed.speed, speed.first_plane],
+    "speed": [speed.speed, speed.networks, speed.first_plane],
     "mosaic": [speed.mosaic],
 }
 

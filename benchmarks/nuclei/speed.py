@@ -8,13 +8,14 @@ import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-import dask
 import dask.array as da
 import numpy as np
 import psutil
 
 from napari_nucseg import segment_nuclei
+from napari_nucseg.cores import limited_to
 from napari_nucseg.measure.scores import compare, scores
+from napari_nucseg.nuclei.model import shipped_model
 from napari_nucseg.nuclei.pipeline import segment_plane
 from napari_nucseg.nuclei.settings import NucleiSettings
 from napari_nucseg.nuclei.simulate import image_model
@@ -32,19 +33,21 @@ def tissue(size: int) -> np.ndarray:
 
 
 def speed() -> Table:
-    """Milliseconds a plane (and the share of the peer's time)."""
+    """Milliseconds a plane (and how many times as fast as the peer)."""
     peer = voronoi_otsu()
     yield "Plane", "Size known", "Nothing set", "`paper`", "Voronoi-Otsu"
-    stained, dapi = (set_frames(name, "test")[:3] for name in ("monuseg", "coelho_u2os"))
     usual = 8 / 0.75
     for name, (planes, size) in {
-        "Real frame, 1000×1000": ([frame.image for frame in rcm_frames("test")], usual),
-        "Tissue, 256×256": ([tissue(256)], usual),
-        "Tissue, 1000×1000": ([tissue(1000)], usual),
-        "5,000 nuclei, 1400×1400": ([image_model(size=1400, count=5000)[0]], usual),
-        "Tissue, 4000×4000": ([tissue(4000)], usual),
-        "H&E, 1000×1000": ([frame.image for frame in stained], 23),
-        "Large fluorescent nuclei, 1349×1030": ([frame.image for frame in dapi], 110),
+        "Real frame, 1000 × 1000": ([frame.image for frame in rcm_frames("test")], usual),
+        "Tissue, 256 × 256": ([tissue(256)], usual),
+        "Tissue, 1000 × 1000": ([tissue(1000)], usual),
+        "Tissue, 4000 × 4000": ([tissue(4000)], usual),
+        "5,000 nuclei, 1400 × 1400": ([image_model(size=1400, count=5000)[0]], usual),
+        "H&E, 1000 × 1000": _of_set("monuseg"),
+        "DAPI tissue, 256 × 256": _of_set("tissue_dapi"),
+        "DAPI tumour and cultures (`kromp`), up to 1360 × 1024": _of_set("kromp"),
+        "DAB, 301 × 301": _of_set("ihc_tma"),
+        "Large fluorescent nuclei, 1349 × 1030": _of_set("coelho_u2os"),
     }.items():
         colour = {"channel_axis": -1} if planes[0].ndim == 3 else {}
         options = {"nucleus_size": size}, {}, {"nucleus_size": size, "method": "paper"}
@@ -53,13 +56,28 @@ def speed() -> Table:
             functions.append(lambda plane: peer(plane if plane.ndim == 2 else plane[..., 0]))
         times = _milliseconds(functions, planes)
         theirs = times[-1] if peer else np.nan
-        yield name, *(f"{ms:.0f} ({ms / theirs:.2f})" for ms in times[:3]), f"{theirs:.0f}"
+        yield name, *(f"{ms:.0f} ({theirs / ms:.1f})" for ms in times[:3]), f"{theirs:.0f}"
+
+
+def networks() -> Table:
+    """The outlining networks alone."""
+    yield "Network", "Milliseconds a megapixel"
+    for name in ("reflectance", "general"):
+        model = shipped_model(name)
+        inputs = np.random.default_rng(0).normal(size=(model.channels, 1000, 1024))
+        yield f"`{name}`", f"{_milliseconds([model.maps], [inputs.astype('f4')])[0] / 1.024:.0f}"
+
+
+def _of_set(name: str) -> tuple[list[np.ndarray], float]:
+    """The first test images of a set, and the median size of their nuclei."""
+    frames = set_frames(name, "test")[:5]
+    return [frame.image for frame in frames], float(np.median([f.diameter for f in frames]))
 
 
 def first_plane() -> Table:
     """Start and scaling."""
-    yield "Method", "First plane in a new process, s", "Two threads against one"
-    planes = [frame.image for frame in rcm_frames("test")] * 4
+    yield "Method", "First plane in a new process, s", "A stack of 60 on two cores against one"
+    stack = np.array([frame.image for frame in rcm_frames("test")] * 4)
     for method in METHODS:
         script = (
             "from napari_nucseg import segment_nuclei\n"
@@ -69,11 +87,10 @@ def first_plane() -> Table:
         start = timeit.timeit(
             lambda s=script: subprocess.run([sys.executable, "-c", s], check=True), number=1
         )
-        times = []
-        for threads in (1, 2):
-            with ThreadPoolExecutor(threads) as pool:
-                work = functools.partial(pool.map, _ours(method), planes)
-                times.append(min(timeit.repeat(lambda w=work: list(w()), number=1, repeat=3)))
+        work, times = functools.partial(segment_nuclei, stack, method=method), [np.inf] * 2
+        for count in (1, 2) * 3:
+            with limited_to(count):
+                times[count - 1] = min(times[count - 1], timeit.timeit(work, number=1))
         yield method, f"{start:.1f}", f"{times[0] / times[1]:.2f}×"
 
 
@@ -107,17 +124,12 @@ def _run_mosaic(method: str) -> tuple[float, int]:
     return time.perf_counter() - start, peak
 
 
-def _ours(method: str):
-    return functools.partial(segment_nuclei, pixel_size=0.75, method=method)
-
-
 def _milliseconds(functions: list, planes: list[np.ndarray]) -> np.ndarray:
     """For each function, the mean over the planes of the best of three runs.
 
     They take turns, so that a change in the machine's speed falls on all alike.
     """
-    # One worker, so that the tiles of a large plane do not get a second core.
-    with dask.config.set(num_workers=1):
+    with limited_to(1):
         runs = [
             [
                 [timeit.timeit(functools.partial(f, p), number=1) for f in functions]
