@@ -1,6 +1,7 @@
 """What training does beyond the object filter, and what it must leave alone."""
 
 import io
+import re
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from napari_nucseg.measure.scores import compare, scores
 from napari_nucseg.measure.settings import DepthSettings
 from napari_nucseg.models.model import model_checksum
 from napari_nucseg.nuclei.learning import examples
+from napari_nucseg.nuclei.learning.effect import effect
 from napari_nucseg.nuclei.method import NucleiMethod
 from napari_nucseg.nuclei.review.queue import Review, stack_questions
 from napari_nucseg.nuclei.simulate import image_model
@@ -166,6 +168,8 @@ def test_analyses_are_checked():
         (([one, image],), "Give nothing else"),
         ((one, labels), "Give nothing else"),
         ((image,), "needs labels"),
+        ((image, labels, {"pixel_size": 1}), "as NucleiSettings"),
+        ((image, labels, None, None, -1), "seed must be"),
     ]:
         with pytest.raises(NucsegError, match=cause):
             train_nuclei(*given)
@@ -179,6 +183,27 @@ def test_of_many_planes_those_that_say_most_are_used(monkeypatch):
         for n in (2, 7, 1, 5, 3)
     ]
     assert [example.source for example in examples.best_examples(planes, None)] == [1, 3]
+
+
+def test_answers_on_more_planes_than_there_is_room_for_all_count(monkeypatch):
+    monkeypatch.setattr(examples, "MOST_PIXELS", 2 * 400**2)
+    image, labels = image_model(2.6, size=400, count=100)
+    settings = NucleiSettings(**BRIGHT, full_scale=255)
+    planes = [
+        examples.LabelledPlane(image, labels * (labels == n), 1 + (labels == n), settings)
+        for n in range(1, 11)
+    ]
+    best = examples.best_examples(planes, None)
+    assert [(e.source, len(e.places)) for e in best] == [(z, 1) for z in range(10)]
+    whole = [np.sum(e.labels > 0) == np.sum(labels == n) for n, e in enumerate(best, 1)]
+    assert all(whole) and min(example.weight for example in best) > 5
+
+
+def test_a_model_that_changes_only_what_is_settled_says_so(taught):
+    store = analysis_of(with_dark_nuclei(7)[0], **BRIGHT).store
+    assert re.match(r"It would add \d+ nuclei", effect(store, taught.model, unwatched))
+    store.review(0)
+    assert "for other images" in effect(store, taught.model, unwatched)
 
 
 def test_large_nuclei_are_learned_from_fewer_pixels_and_a_blank_does_no_harm():

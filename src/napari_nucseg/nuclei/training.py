@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import cast
 
 import numpy as np
@@ -91,6 +92,10 @@ def train_nuclei(
     >>> training.after > training.before
     True
     """
+    if not isinstance(settings, NucleiSettings | None):
+        raise NucsegError("Give the settings as NucleiSettings(pixel_size=…), say.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise NucsegError(f"The seed must be a whole number from 0, not {seed!r}.")
     given = _listed(images)
     analyses = [each for each in given if isinstance(each, Analysis)]
     if analyses:

@@ -19,6 +19,8 @@ MISSED = 1.5
 """Missed nuclei for each that is among the rejected candidates."""
 PRIOR_ANSWERS = 2
 """How many answers the old model's doubt counts as, in judging changes to what is untouched."""
+DOUBTFUL = 0.25
+"""Objects with more doubt and with less are judged apart. The review asks about the former."""
 
 
 class Bar(NamedTuple):
@@ -132,7 +134,7 @@ def _credit(iou: np.ndarray, rough: bool) -> np.ndarray:
 
 
 def _flips(subject: Subject, now: Candidates, kept: np.ndarray) -> np.ndarray:
-    """For the objects that appear, and for those that vanish: the arguments of `unseen_gain`."""
+    """For objects that appear and that vanish, sure and doubtful: `unseen_gain`'s arguments."""
     first, scores = subject.first, subject.first_scores
     was_kept = np.append(False, scores >= subject.example.settings.threshold)
     appear = kept & ~was_kept[now.former]
@@ -141,13 +143,31 @@ def _flips(subject: Subject, now: Candidates, kept: np.ndarray) -> np.ndarray:
     unkept, missed = ~was_kept[1:], _missed(subject)
     false = was_kept[1:] & (first.status == DECIDED) & (first.iou < SAME)
     rows = []
-    for flipped, status, right, doubt, picked, all_doubt in (
-        (appear, now.status, now.iou >= SAME, chances[now.former], missed, MISSED * scores[unkept]),
-        (vanish, first.status, first.iou < SAME, 1 - scores, false, 1 - scores[~unkept]),
+    # The old model's doubt of each missed nucleus: that of the candidate there, if it had one.
+    near, missed_doubt = first.iou >= SAME, np.full(len(missed), NEVER_A_CANDIDATE)
+    np.maximum.at(missed_doubt, first.nucleus[near] - 1, scores[near])
+    directions = (
+        (appear, now.status, now.iou >= SAME, chances[now.former]),
+        (vanish, first.status, first.iou < SAME, 1 - scores),
+    )
+    errors = (
+        (missed_doubt[missed], scores[unkept], MISSED),
+        (1 - scores[false], 1 - scores[~unkept], 1),
+    )
+    for (flipped, status, right, doubt), (picked, others, factor) in zip(
+        directions, errors, strict=True
     ):
-        decided, untouched = flipped & (status == DECIDED), flipped & (status == UNTOUCHED)
-        counts = decided & right, decided & ~right, untouched, doubt * (decided | untouched)
-        rows.append([each.sum() for each in (*counts, picked, all_doubt)])
+        for doubtful in (False, True):
+            own = flipped & ((doubt >= DOUBTFUL) == doubtful)
+            decided, untouched = own & (status == DECIDED), own & (status == UNTOUCHED)
+            counts = decided & right, decided & ~right, untouched, doubt * (decided | untouched)
+            rest = (
+                (picked >= DOUBTFUL) == doubtful,
+                factor * others[(others >= DOUBTFUL) == doubtful],
+            )
+            rows.append(
+                [each.sum() for each in (*counts, *rest, untouched * subject.example.weight)]
+            )
     return np.array(rows)
 
 
@@ -160,14 +180,21 @@ def _missed(subject: Subject) -> np.ndarray:
 
 
 def unseen_gain(
-    right: float, wrong: float, untouched: float, doubt: float, picked: float, all_doubt: float
+    right: float,
+    wrong: float,
+    untouched: float,
+    doubt: float,
+    picked: float,
+    all_doubt: float,
+    in_all: float,
 ) -> float:
     """The errors mended less those made, among the flips of one direction that are `untouched`.
 
     Users pick errors to correct, so what they touched favours any change, even a blind one. If the
     old scores are honest, the flips hold `doubt` errors, and their share of those that were
     `picked` is their share of `all_doubt`. Only more that are `right` than that show a kind of
-    object on which the old model errs, and so errs where it is untouched too.
+    object on which the old model errs, and so errs where it is untouched too. The
+    untouched stand for `in_all`, with those on the parts of their planes that are no examples.
     """
     if not untouched:
         return 0.0
@@ -177,4 +204,4 @@ def unseen_gain(
     )
     surprise, usual = max(right - by_chance, 0), doubt / (right + wrong + untouched)
     chance = (surprise + PRIOR_ANSWERS * usual) / (surprise + wrong + PRIOR_ANSWERS)
-    return untouched * (2 * chance - 1)
+    return in_all * (2 * chance - 1)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from ...errors import UnreadablePlane
 from ...labels.runs import Runs, align
 from ...labels.store import LabelStore
 from ...progress import Progress
@@ -21,7 +22,10 @@ def solid_questions(store: LabelStore[VolumeMethod], progress: Progress) -> list
         progress(z, store.planes)
         if z in store.corrections and store.corrections[z].given:
             continue
-        found, cut = store.found(z), store.method.cut(z)
+        try:
+            found, cut = store.found(z), store.method.cut(z)
+        except UnreadablePlane:  # It is reported when it is shown.
+            continue
         both, (shown, rejected) = align(found.labels, store.method.rejected(z))
         scores |= dict(zip(cut.ids.tolist(), cut.scores.tolist(), strict=True)) | dict(found.scores)
         field += field_area(found.field)
