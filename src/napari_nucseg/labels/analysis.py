@@ -15,6 +15,7 @@ from .checksums import file_checksum
 from .corrections import Corrections, same_corrections
 from .findings import Findings
 from .method import Linkable, StorableMethod, is_linked
+from .sketches import Sketch
 from .store import LabelStore
 
 
@@ -26,14 +27,15 @@ class State[M: StorableMethod]:
     corrections: Mapping[int, Corrections] = field(default_factory=dict)
     depth: DepthSettings = field(default_factory=DepthSettings)
     measure: MeasureSettings = field(default_factory=MeasureSettings)
+    regions: tuple[Sketch, ...] = ()
 
     @property
     def holds_work(self) -> bool:
         """Whether anything was done by hand, beyond the choice of settings."""
-        return bool(self.corrections) or self.method.guided
+        return bool(self.corrections or self.regions) or self.method.guided
 
     def same_as(self, other: State) -> bool:
-        mine, theirs = ((each.method, each.depth, each.measure) for each in (self, other))
+        mine, theirs = ((s.method, s.depth, s.measure, s.regions) for s in (self, other))
         return mine == theirs and all(
             same_corrections(self.corrections.get(z), other.corrections.get(z))
             for z in {*self.corrections, *other.corrections}
@@ -72,6 +74,8 @@ class Analysis[M: StorableMethod]:
         The depth axis.
     measure
         The threshold for positive nuclei, and the width of their rings.
+    regions
+        Those that were drawn in the window.
     file
         Where it was last saved, if it has been.
     notes
@@ -86,7 +90,7 @@ class Analysis[M: StorableMethod]:
         self.saved = state
         self.file: SavedFile | None = None
         self.notes: list[str] = []
-        self._depth, self._measure = state.depth, state.measure
+        self._depth, self._measure, self._regions = state.depth, state.measure, state.regions
         self.store.corrected.connect(self._on_change)
         self.store.reconfigured.connect(self._on_change)
 
@@ -121,8 +125,18 @@ class Analysis[M: StorableMethod]:
         self.changed.emit()
 
     @property
+    def regions(self) -> tuple[Sketch, ...]:
+        return self._regions
+
+    @regions.setter
+    def regions(self, regions: tuple[Sketch, ...]) -> None:
+        if regions != self._regions:
+            self._regions = regions
+            self.changed.emit()
+
+    @property
     def state(self) -> State[M]:
-        return State(self.method, self.store.corrections, self.depth, self.measure)
+        return State(self.method, self.store.corrections, self.depth, self.measure, self.regions)
 
     @property
     def unsaved(self) -> bool:
@@ -155,6 +169,8 @@ class Analysis[M: StorableMethod]:
     def adopt(self, state: State[M]) -> None:
         """Become `state`, in one step that undo takes back with its settings."""
         other = state, self.findings
+        # Drawing a region is no step of undo, so a step that left the regions alone always does.
+        with_regions = state.regions != self.regions
 
         def swap() -> None:
             nonlocal other
@@ -164,6 +180,8 @@ class Analysis[M: StorableMethod]:
             elif wanted.method is not self.method:
                 self.store.method = wanted.method
             self._depth, self.measure = wanted.depth, wanted.measure
+            if with_regions:
+                self.regions = wanted.regions
 
         self.store.restore(dict.fromkeys(self.store.corrections) | dict(state.corrections), swap)
 

@@ -1,6 +1,6 @@
 """Bring the work of an autosave into an open analysis, without losing any that it has."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import eq
 from typing import Any
@@ -36,7 +36,9 @@ class Recovery:
         versions = [now.corrections, self.saved.corrections, self._lost_renamed()]
         corrections = self._merge(versions, same_corrections, self._both)
         guides = self._merge([_guides(s) for s in states], eq, lambda z, first, second: first)
-        with_work = replace(now, corrections=corrections)
+        drawn = [dict.fromkeys(state.regions, True) for state in states]
+        regions = tuple(self._merge(drawn, eq, lambda *_: True))
+        with_work = replace(now, corrections=corrections, regions=regions)
         adds_work = guides != _guides(now) or not with_work.same_as(now)
 
         mine, before, theirs = map(_choices, states)
@@ -53,6 +55,7 @@ class Recovery:
             corrections,
             chosen.depth,
             chosen.measure,
+            regions,
         )
 
     def _lost_renamed(self) -> Mapping[int, Corrections]:
@@ -84,11 +87,11 @@ class Recovery:
 
     def _merge[K, T](
         self,
-        versions: list[Mapping[K, T]],
+        versions: Sequence[Mapping[K, T]],
         same: Callable[[T | None, T | None], bool],
         both: Callable[[K, T, T], T],
     ) -> dict[K, T]:
-        """Plane by plane. `both` joins two versions of a plane, of which the first has its way."""
+        """Key by key. `both` joins two versions of a plane, of which the first has its way."""
         merged = {}
         for z in {**versions[0], **versions[2]}:
             mine, before, theirs = (version.get(z) for version in versions)

@@ -1,6 +1,6 @@
 """A Shapes or Labels layer as regions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,15 +8,15 @@ import pandas as pd
 from napari.layers import Labels, Layer, Shapes
 
 from ..errors import NucsegError
-from ..image.outlines.fill import inside_rings
-from ..image.outlines.outline import Outline
-from ..image.regions import AnyRegions, DrawnRegions, Regions
-from .images import at_time, finest, labels_of, series_of
+from ..image.regions import AnyRegions, Regions
+from ..labels.sketches import KINDS, Sketch, sketched_regions
+from .images import at_time, finest, geometry, labels_of, series_of
 from .live.napari_private import unwrap
 
 NAME = "name"
 """The feature of a layer that names its shapes or values."""
-ELLIPSE_POINTS = 360
+COLOUR = "#00b800"
+"""It shows on black and on bare glass, and is no stain's."""
 
 RegionsAt = Callable[[int], AnyRegions]
 """The regions at a time point. It touches no layer, so any thread may call it."""
@@ -49,7 +49,7 @@ def regions_of(layer: Shapes | Labels, image: Layer) -> AnyRegions:
 
 def regions_in_time(layer: Shapes | Labels, image: Layer) -> RegionsAt:
     if isinstance(layer, Shapes):
-        return partial(DrawnRegions.of, list(_outlines(layer, image)))
+        return partial(sketched_regions, sketches_of(layer, image))
     height, width = layer.level_shapes[0][-2:]
     corners = np.array([[0, 0], [0, width], [height, 0]])
     there = _moved(np.pad(corners, ((0, 0), (layer.ndim - 2, 0))), layer, image)[:, -2:]
@@ -84,25 +84,54 @@ def _text(name: object) -> str:
     return "" if pd.isna(name) else str(name).strip()
 
 
-def _outlines(layer: Shapes, image: Layer) -> Iterator[Outline]:
+def regions_layer(below: Layer, sketches: Sequence[Sketch] = ()) -> Shapes:
+    """A layer to draw regions on. With a plane's two axes alone, it shows on every plane."""
+    places = [(sketch.time, sketch.plane) for sketch in sketches]
+    # Where all are on one plane or at one time point, they hold for all.
+    timed, stacked = (len({place[axis] for place in places}) > 1 for axis in (0, 1))
+    ndim = min(4 if timed else 2 + stacked, below.ndim)
+    placed = geometry(below, ndim)
+    if len(placed["scale"]) < ndim:  # A time series: `geometry` has only the axes of space.
+        placed = {name: getattr(below, name)[-ndim:] for name in ("scale", "translate", "units")}
+    layer = Shapes(
+        ndim=ndim,
+        name="Regions",
+        face_color="transparent",
+        edge_color=COLOUR,
+        edge_width=max(1, max(below.level_shapes[0][-2:]) // 300),
+        opacity=1,
+        features=pd.DataFrame({NAME: pd.Series(dtype=object)}),
+        feature_defaults={NAME: ""},
+        text={"string": NAME, "color": COLOUR},
+        **placed,
+    )
+    for sketch in sketches:
+        points = [(sketch.time or 0, sketch.plane or 0, *point)[-ndim:] for point in sketch.points]
+        layer.add(np.array(points), shape_type=sketch.kind)
+    name_shapes(layer, [sketch.name for sketch in sketches])
+    return layer
+
+
+def name_shapes(layer: Shapes, names: Sequence[str]) -> None:
+    layer.features = layer.features.assign(**{NAME: pd.Series(names, dtype=object)})
+    layer.feature_defaults = layer.feature_defaults.assign(**{NAME: ""})
+    layer.refresh_text()
+
+
+def sketches_of(layer: Shapes, image: Layer) -> tuple[Sketch, ...]:
+    """The shapes that enclose something, in the pixels of `image`."""
+    sketches = []
     for name, kind, points in zip(shape_names(layer), layer.shape_type, layer.data, strict=False):
-        if kind in ("line", "path"):
+        if kind not in KINDS:
             continue
         points = _moved(np.asarray(points, float), layer, image)
         if np.ptp(points[:, :-2], axis=0).max(initial=0) > 0.5:
             raise NucsegError(f"Draw {name} on one plane of the stack, and not across planes.")
         known = np.rint(points[0, :-2]).astype(int).tolist()[::-1][: max(layer.ndim - 2, 0)]
         plane, time = [*known, None, None][:2]
-        ring = _ellipse(points[:, -2:]) if kind == "ellipse" else points[:, -2:]
-        # napari counts from the middle of the first pixel, and outlines from its corner.
-        yield Outline(name, partial(inside_rings, [ring[:, ::-1] + 0.5]), plane=plane, time=time)
-
-
-def _ellipse(corners: np.ndarray) -> np.ndarray:
-    """The one within a parallelogram."""
-    angles = np.linspace(0, 2 * np.pi, ELLIPSE_POINTS, endpoint=False)
-    radii = (corners[[1, 3]] - corners[0]) / 2
-    return corners.mean(axis=0) + np.column_stack([np.cos(angles), np.sin(angles)]) @ radii
+        corners = tuple(map(tuple, points[:, -2:].tolist()))
+        sketches.append(Sketch(name, kind, corners, plane, time))
+    return tuple(sketches)
 
 
 def _moved(points: np.ndarray, layer: Layer, other: Layer) -> np.ndarray:

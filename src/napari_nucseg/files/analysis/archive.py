@@ -18,6 +18,7 @@ from ...labels.analysis import State
 from ...labels.corrections import Corrections
 from ...labels.method import StorableMethod
 from ...labels.packing import pack_corrections, unpack_corrections
+from ...labels.sketches import Sketch
 from ...measure.settings import DepthSettings, MeasureSettings
 from ...models.model import model_checksum
 from ..migrations import VERSION, check_version, upgrade_analysis
@@ -43,6 +44,7 @@ class SavedAnalysis:
     settings: dict[str, Any]
     depth: DepthSettings
     measure: MeasureSettings
+    regions: tuple[Sketch, ...]
     corrected: tuple[int, ...]
     """The planes that are edited or reviewed."""
     found: tuple[int, ...]
@@ -83,6 +85,7 @@ class Archive:
                 dict(header["settings"]),
                 DepthSettings.from_dict(header["depth"]),
                 MeasureSettings.from_dict(header.get("measure", {})),
+                tuple(map(Sketch.from_dict, header.get("regions", ()))),
                 tuple(map(int, header["planes"])),
                 tuple(map(int, header["found"])),
                 header.get("follows"),
@@ -168,6 +171,7 @@ def write_archive(
         "settings": state.method.stored_settings(),
         "depth": state.depth.to_dict(),
         "measure": state.measure.to_dict(),
+        "regions": [vars(sketch) for sketch in state.regions],
         "planes": list(state.corrections),
         "found": list(found),
         "follows": follows,

@@ -85,7 +85,7 @@ class Autosave:
         return Recovery(
             now,
             analysis.saved,
-            State(method, corrections, about.depth, about.measure),
+            State(method, corrections, about.depth, about.measure, about.regions),
             has_file=file is not None,
             follows=self._follows(about),
             newer=self._newer(about),

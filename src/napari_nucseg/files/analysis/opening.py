@@ -182,7 +182,7 @@ def _as_saved(archive: Archive, match: _Match) -> Analysis:
         recipes = Recipes(method)
         with archive.parsing():
             saved = {z: SavedPlane(found[z], recipes[z], match.before[z], linked) for z in found}
-    state = State(method, corrections, about.depth, about.measure)
+    state = State(method, corrections, about.depth, about.measure, about.regions)
     return Analysis(state, Findings(saved, match.checksums))
 
 
@@ -203,7 +203,14 @@ def _rearranged(archive: Archive, match: _Match) -> Analysis:
     depth = about.depth
     if depth.surface is not None:
         depth = depth.replace(surface=places.get(depth.surface))
-    state = State(method, dict(sorted(corrections.items())), depth, about.measure)
+    # Regions that are all on one plane reach through the stack, even if that plane has gone.
+    through = len({sketch.plane for sketch in about.regions}) == 1
+    regions = tuple(
+        replace(sketch, plane=None if sketch.plane is None else places.get(sketch.plane))
+        for sketch in about.regions
+        if through or sketch.plane is None or sketch.plane in places
+    )
+    state = State(method, dict(sorted(corrections.items())), depth, about.measure, regions)
     return Analysis(state, Findings(checksums=match.checksums))
 
 

@@ -16,6 +16,7 @@ from ..live.napari_private import unwrap
 from ..live.saved_analyses import offer_saved_analyses
 from ..time_slider import follow_time
 from .display import Display
+from .drawn_regions import RegionKeeper
 from .quick_tools import QuickTools
 from .review.controls import GuideControls
 from .review.guide import Guide
@@ -28,6 +29,7 @@ class NucleiLayer(AnalysisLayer[NucleiMethod]):
     def __init__(self, viewer: ViewerModel, layer: Labels, image: Image | None) -> None:
         super().__init__(viewer, layer, image)
         self.guide = Guide(self, Display(self))
+        self.regions = RegionKeeper(self)
 
     def review_controls(self) -> GuideControls:
         """See `Guided`."""

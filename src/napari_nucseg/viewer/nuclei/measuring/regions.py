@@ -2,6 +2,7 @@
 
 import functools
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -16,23 +17,31 @@ from ....image.regions import AnyRegions, read_regions
 from ....measure.tables import Measurements
 from ....nuclei.derived import PlaneWise
 from ....nuclei.method import NucleiMethod
-from ...images import geometry
-from ...live.analysis_layer import holds_analysis
+from ...live.analysis_layer import holds_analysis, links_in, live
+from ...live.drawing import prepare_to_draw
 from ...live.live_layer import ILLUSTRATION, add_view
-from ...regions import NAME, RegionsAt, regions_in_time, shape_names, value_names
+from ...regions import (
+    NAME,
+    RegionsAt,
+    name_shapes,
+    regions_in_time,
+    regions_layer,
+    shape_names,
+    value_names,
+)
 from ...widgets.forms import ask_open_path, button, embed, note, row
 from ...widgets.panel import Panel
 from ...widgets.table_view import TableView
 from ...widgets.tasks import wait
+from ..drawn_regions import RegionKeeper
 from ..labels_choice import EditWatcher, LabelsChoice
+from ..layer import NucleiLayer
 
 FROM_FILE = "nucseg_regions"
 """The key in a layer's metadata for the regions that it only shows: they may overlap."""
-NO_REGIONS = "Draw regions, open a file of outlines, or choose a Shapes or Labels layer."
+NO_REGIONS = "Press Draw, and drag around a region. Or open outlines, or choose a layer."
 # What a user came for, before the rest.
 FIRST = ("region", "count_3d", "positive_share_3d", "count", "positive_share", "ncr")
-COLOUR = "#00b800"
-"""It shows on black and on bare glass, and is no stain's."""
 
 
 class RegionsTab(Container):
@@ -42,9 +51,12 @@ class RegionsTab(Container):
         self._panel, self._source = panel, source
         self._regions: RegionsAt | None = None
         self._lies_on: Layer | None = None
+        self._chosen: Layer | bool = False
         self._watcher = EditWatcher(panel, self._on_change)
         self.layer = panel.layer_choice(self._fits, follow=False, nothing="none")
-        self.draw_button = button("Draw", self.draw, "Add a Shapes layer, and draw on it.")
+        self.draw_button = button(
+            "Draw", self.draw, "Drag around a region. It is saved with the analysis."
+        )
         self.open_button = button(
             "Open…", self.open, "An ImageJ ROI set, QuPath GeoJSON, or a label image."
         )
@@ -57,7 +69,8 @@ class RegionsTab(Container):
         self.layer.value = False
         self.layer.changed.connect(self._on_layer)
         self.view.doubleClicked.connect(self._ask_for_name)
-        panel.listen(source.chosen, self.layer.reset_choices)
+        panel.listen(source.chosen, self._on_source)
+        self._on_source()
 
     def regions(self) -> RegionsAt | None:
         """The same object, until they change."""
@@ -78,20 +91,11 @@ class RegionsTab(Container):
     def draw(self) -> None:
         layer = self.layer.value
         if not isinstance(layer, Shapes):
-            look = {"face_color": "transparent", "edge_color": COLOUR, "opacity": 1}
-            below = self._source.layer.value
-            # A plane's two axes alone, so that it shows on every plane and at every time.
-            layer = Shapes(
-                ndim=2,
-                name="Regions",
-                edge_width=max(1, max(below.level_shapes[0][-2:]) // 300),
-                features=pd.DataFrame({NAME: pd.Series(dtype=object)}),
-                feature_defaults={NAME: ""},
-                text={"string": NAME, "color": COLOUR},
-                **look,
-                **geometry(below, 2),
-            )
-            self._panel.viewer.add_layer(layer)
+            if keeper := self._keeper():
+                layer = keeper.layer or keeper.show()
+            else:
+                prepare_to_draw()
+                layer = self._panel.viewer.add_layer(regions_layer(self._source.layer.value))
             self.layer.value = layer
         self._panel.viewer.layers.selection.active = layer
         layer.mode = "add_polygon_lasso"
@@ -104,10 +108,7 @@ class RegionsTab(Container):
         """Regions that get the same name are measured as one."""
         layer = self.layer.value
         if isinstance(layer, Shapes):
-            names = [new if name == old else name for name in shape_names(layer)]
-            layer.features = layer.features.assign(**{NAME: names})
-            layer.feature_defaults = layer.feature_defaults.assign(**{NAME: ""})
-            layer.refresh_text()
+            name_shapes(layer, [new if name == old else name for name in shape_names(layer)])
         else:
             known = value_names(layer.features) or {}
             values = [value for value, name in known.items() if name == old] or [int(old)]
@@ -147,8 +148,40 @@ class RegionsTab(Container):
         shown.layer.contour = 2
         viewer.layers.selection.active, self.layer.value = below, shown.layer
 
+    def _keeper(self) -> RegionKeeper | None:
+        """None for labels that are no analysis."""
+        if not self._source.analysis:
+            return None
+        return cast(NucleiLayer, live(self._panel.viewer, self._source.layer.value)).regions
+
+    def _on_source(self) -> None:
+        self.layer.reset_choices()
+        self._panel.stop_listening(self._choose_own)
+        if keeper := self._keeper():
+            self._panel.listen(keeper.shown, self._choose_own)
+        self._choose_own()
+
+    def _choose_own(self) -> None:
+        """What was drawn on one image says nothing of another."""
+        if (keeper := self._keeper()) and keeper.layer is not None:
+            self.layer.value = keeper.layer
+        elif any(link.image is not self._source.image_layer for link in self._owners()):
+            self.layer.value = False
+
+    def _owners(self) -> list[NucleiLayer]:
+        """The analyses that keep the chosen layer's shapes."""
+        links = cast("list[NucleiLayer]", links_in(self._panel.viewer, NucleiMethod.kind))
+        return [link for link in links if link.regions.layer is self.layer.value]
+
     def _on_layer(self) -> None:
         layer = self.layer.value
+        gone, self._chosen = self._chosen and self._chosen not in self.layer.choices, layer
+        if gone and layer:
+            # The list has fallen back on another layer, which the user never chose.
+            self.layer.value = False
+            return
+        if isinstance(layer, Shapes) and (keeper := self._keeper()):
+            keeper.keep(layer)
         self._panel.stop_listening(self._on_change)
         self._watcher.watch(layer if isinstance(layer, Labels) else None)
         if layer:
