@@ -20,6 +20,8 @@ NOTHING_SEEN = (
     "Neither nuclei nor a hippocampus is plain to see, so nothing was started. Press Segment, or "
     "Hippocampus instead."
 )
+FEWEST_FAINT = 10
+SETTLING_MS = 2000
 
 
 def view(path: Path | None = None) -> None:
@@ -56,27 +58,58 @@ def open_window(path: Path | None = None, viewer: napari.Viewer | None = None) -
             hippocampus.run(None)
         else:
             nuclei.readout.say(NOTHING_SEEN)
-    # These depend on the layout, which Qt settles only once it runs.
+    # This depends on the layout, which Qt settles only once it runs.
     QTimer.singleShot(0, lambda: workflow.show_job(job or NUCLEI))
-    QTimer.singleShot(300, viewer.reset_view)
+    _keep_in_view(viewer)
     return viewer
 
 
+def _keep_in_view(viewer: napari.Viewer) -> None:
+    """The window takes its size late on a busy machine. The image fills it whenever that is."""
+    resized = viewer.canvas.events.size
+
+    def fit() -> None:
+        QTimer.singleShot(0, viewer.reset_view)
+
+    def settle() -> None:
+        QTimer.singleShot(SETTLING_MS, lambda: resized.disconnect(fit))
+
+    resized.connect(fit)
+    fit()
+    QTimer.singleShot(0, settle)
+
+
 def _job_that_suits(layer: Image) -> str | None:
-    # Pictures of unequal size are no stack, and pixels that are not square are no section.
-    with suppress(NucsegError):
-        method = nuclei_method(layer)
-        if wait(lambda _: shows_nuclei(method.picture, method.image.planes), "Looking for nuclei…"):
-            return NUCLEI
-    with suppress(NucsegError):
-        sections = sections_of(layer)
-        z = sections.planes // 2
-
-        def found(_: object) -> bool:
-            return segment_hippocampus(
-                sections.section(z), pixel_size=sections.pixel_sizes[z]
-            ).found
-
-        if wait(found, "Looking for a hippocampus…"):
-            return HIPPOCAMPUS
+    """Faint nuclei come last, since the cells of a brain section can pass for them."""
+    signs = (NUCLEI, _plain_nuclei), (HIPPOCAMPUS, _hippocampus), (NUCLEI, _faint_nuclei)
+    for job, shows in signs:
+        # Pictures of unequal size are no stack, and pixels that are not square are no section.
+        with suppress(NucsegError):
+            if shows(layer):
+                return job
     return None
+
+
+def _plain_nuclei(layer: Image) -> bool:
+    method = nuclei_method(layer)
+    return wait(lambda _: shows_nuclei(method.picture, method.image.planes), "Looking for nuclei…")
+
+
+def _hippocampus(layer: Image) -> bool:
+    sections = sections_of(layer)
+    z = sections.planes // 2
+    return wait(
+        lambda _: segment_hippocampus(sections.section(z), pixel_size=sections.pixel_sizes[z]),
+        "Looking for a hippocampus…",
+    ).found
+
+
+def _faint_nuclei(layer: Image) -> bool:
+    """Of a stain. Bright specks would be too many things."""
+    method = nuclei_method(layer)
+
+    def count(_: object) -> int:
+        stained = method.complete_settings.dark_nuclei
+        return len(method.segment(method.image.planes // 2).labels.ids) if stained else 0
+
+    return wait(count, "Looking for faint nuclei…") >= FEWEST_FAINT
