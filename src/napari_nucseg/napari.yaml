@@ -22,10 +22,10 @@ contributions:
       title: Study
       python_name: napari_nucseg.viewer.study.widget:StudyWidget
     - id: napari-nucseg.scm
-      title: Find all candidates (SCM alone)
+      title: Find all candidates
       python_name: napari_nucseg.viewer.nuclei.operations:ScmWidget
     - id: napari-nucseg.ann
-      title: Keep the nuclei among labels (ANN filter alone)
+      title: Filter labels
       python_name: napari_nucseg.viewer.nuclei.operations:AnnWidget
     - id: napari-nucseg.read
       title: Open a stack or a saved analysis
@@ -69,14 +69,17 @@ contributions:
     - id: napari-nucseg.hippocampus
       title: Hippocampus
       python_name: napari_nucseg.viewer.hippocampus.widget:HippocampusWidget
+    - id: napari-nucseg.measure_hippocampus
+      title: Measure hippocampus
+      python_name: napari_nucseg.viewer.hippocampus.measure_widget:MeasureSectionsWidget
     - id: napari-nucseg.localize_hippocampus
-      title: Localize hippocampus
+      title: "Hippocampus, step 1: locate"
       python_name: napari_nucseg.viewer.hippocampus.operations:localize
     - id: napari-nucseg.segment_hippocampus
-      title: Segment hippocampus
+      title: "Hippocampus, step 2: outline"
       python_name: napari_nucseg.viewer.hippocampus.operations:segment
     - id: napari-nucseg.expand_hippocampus
-      title: Expand hippocampus
+      title: "Hippocampus, step 3: extend"
       python_name: napari_nucseg.viewer.hippocampus.operations:expand
     - id: napari-nucseg.synthetic_section
       title: Synthetic hippocampus
@@ -91,9 +94,10 @@ contributions:
     - {command: napari-nucseg.evaluate, display_name: Evaluate, tabify: true}
     - {command: napari-nucseg.batch, display_name: Batch, tabify: true}
     - {command: napari-nucseg.study, display_name: Study, tabify: true}
-    - {command: napari-nucseg.scm, display_name: SCM alone, tabify: true}
-    - {command: napari-nucseg.ann, display_name: ANN filter alone, tabify: true}
+    - {command: napari-nucseg.scm, display_name: Find all candidates, tabify: true}
+    - {command: napari-nucseg.ann, display_name: Filter labels, tabify: true}
     - {command: napari-nucseg.hippocampus, display_name: Hippocampus, tabify: true}
+    - {command: napari-nucseg.measure_hippocampus, display_name: Measure hippocampus, tabify: true}
   menus:
     napari/layers/segment:
       - command: napari-nucseg.segment
@@ -110,6 +114,7 @@ contributions:
       - command: napari-nucseg.correct
     napari/layers/measure:
       - command: napari-nucseg.measure
+      - command: napari-nucseg.measure_hippocampus
       - command: napari-nucseg.evaluate
       - command: napari-nucseg.study
   readers:
@@ -147,5 +152,5 @@ contributions:
     - {key: stain, display_name: Simulated stained tissue (haematoxylin and DAB), command: napari-nucseg.simulated_stain}
     - {key: image_model, display_name: Image model of Harris et al., command: napari-nucseg.image_model}
     - {key: mucosa, display_name: Porcine mucosa (download), command: napari-nucseg.real_stack}
-    - {key: section, display_name: Synthetic hippocampus, command: napari-nucseg.synthetic_section}
+    - {key: section, display_name: Simulated sagittal hippocampus, command: napari-nucseg.synthetic_section}
     - {key: coronal, display_name: Simulated coronal series, command: napari-nucseg.coronal_series}

@@ -28,6 +28,7 @@ def test_the_sample_shows_its_nuclei(user):
     ("pattern", "started"),
     [
         ("nuclei_sets/gbm40/images/01.jpg", ["nuclei"]),
+        ("nuclei_sets/ihc_tma/images/2A_cores_12_17.jpg", ["nuclei"]),  # They are faint.
         ("hippocampus/sagittal_ish/images/*", ["hippocampus"]),
     ],
 )
@@ -73,7 +74,7 @@ def press(user, text):
 def test_each_tab_leads_to_the_next_in_either_job(user):
     jobs_started(user, None)
     nuclei = ["1 Nuclei", "2 Correct", "3 Measure", "4 Batch", "5 Study"]
-    hippocampus = ["1 Hippocampus", "2 Correct", "3 Batch", "4 Study"]
+    hippocampus = ["1 Hippocampus", *nuclei[1:]]
     for steps, name, other in (
         (nuclei, "Segment nuclei", "Hippocampus instead"),
         (hippocampus, "Hippocampus", "Nuclei instead"),

@@ -49,8 +49,10 @@ class HippocampusSettings(Parameters):
     method: str = parameter(
         "adaptive",
         "Method",
-        "adaptive is the more accurate; paper is Mesejo et al. 2012 as published.",
+        "The standard method, adaptive, is the more accurate; paper is Mesejo et al. 2012 as "
+        "published.",
         choices=("adaptive", "paper"),
+        captions=("standard", "as published in 2012"),
     )
     pixel_size: float | None = parameter(
         None,
@@ -61,34 +63,36 @@ class HippocampusSettings(Parameters):
     )
     plane: str = parameter(
         "auto",
-        "Plane",
+        "Cutting plane",
         "In which the sections were cut; auto tells which from each image.",
         choices=("auto", "sagittal", "coronal", "horizontal"),
+        captions=("automatic", "sagittal", "coronal", "horizontal"),
     )
     cells: str = parameter(
         "auto",
         "Cells",
         "dark for ISH and Nissl, bright for fluorescence; auto tells which from the image.",
         choices=("auto", "dark", "bright"),
+        captions=("automatic", "dark", "bright"),
     )
     seed: int = parameter(
         0,
-        "Seed",
+        "Random seed",
         "Starts the paper's differential evolution: one seed always gives one result.",
         limits=(0, 2**31 - 1),
         advanced=True,
     )
     min_confidence: float = parameter(
         0.65,
-        "Least confidence",
+        "Confidence needed",
         "Below this confidence the hippocampus is reported as not found.",
         limits=(0, 1),
         advanced=True,
     )
     expand: bool = parameter(
         True,
-        "Expand",
-        "Follow each layer beyond the fitted points.",
+        "Extend the layers",
+        "Follow each layer beyond the fitted points: the paper's expansion.",
         advanced=True,
     )
     image_left: str = parameter(
@@ -117,7 +121,7 @@ class HippocampusSettings(Parameters):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.method == "paper" and self.plane not in ("auto", "sagittal"):
-            raise NucsegError("The paper's method is for sagittal sections. Use the adaptive one.")
+            raise NucsegError("The method of 2012 is for sagittal sections. Use the standard one.")
 
     @property
     def for_labels(self) -> HippocampusSettings:

@@ -162,15 +162,18 @@ def stack_of(layer: ImageLayer) -> Image:
     return _recalibrated(stack, shown, geometry(layer))
 
 
-def sections_of(layer: ImageLayer) -> Image:
-    """Any 2-D or 3-D image layer as sections, with the pixel size that the layer states."""
+def sections_of(layer: ImageLayer, *, reopen: bool = True) -> Image:
+    """Any 2-D or 3-D image layer as sections, with the pixel size that the layer states.
+
+    Without `reopen` it reads no file, and the sections may lack their names.
+    """
     shown = shown_by(layer)
     stated = labels_of(layer)
     if abs(stated.pixel_aspect - 1) > 0.01:
         raise NucsegError(f"The pixels of {layer.name} are not square, as a section's must be.")
     if shown is None:
         return _as_sections(_image_of(layer), reopen=False)
-    sections = _as_sections(shown, reopen=True)
+    sections = _as_sections(shown, reopen=reopen)
     sections = dataclasses.replace(sections, origin=stated.origin)
     if _scaled_as_opened(shown, geometry(layer)) and shown.pixel_size == sections.pixel_size:
         return sections

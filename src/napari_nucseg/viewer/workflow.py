@@ -11,28 +11,30 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QTabBar
 
 from .live.napari_private import main_window
 from .widgets.forms import button, row
+from .widgets.tasks import reported
 
 PLUGIN = "napari-nucseg"
 NUCLEI, HIPPOCAMPUS = "Segment nuclei", "Hippocampus"
 CORRECT, MEASURE, BATCH, STUDY = "Correct and save", "Measure", "Batch", "Study"
-EVALUATE = "Evaluate"
+EVALUATE, MEASURE_SECTIONS = "Evaluate", "Measure hippocampus"
 TITLES = {
     NUCLEI: "Nuclei",
     HIPPOCAMPUS: "Hippocampus",
     CORRECT: "Correct",
     MEASURE: "Measure",
+    MEASURE_SECTIONS: "Measure",
     BATCH: "Batch",
     STUDY: "Study",
 }
 """Each widget that is a step, and a title short enough for its tab."""
 STEPS = {
     NUCLEI: (NUCLEI, CORRECT, MEASURE, BATCH, STUDY),
-    # Its own tab measures it.
-    HIPPOCAMPUS: (HIPPOCAMPUS, CORRECT, BATCH, STUDY),
+    HIPPOCAMPUS: (HIPPOCAMPUS, CORRECT, MEASURE_SECTIONS, BATCH, STUDY),
 }
 PURPOSES = {
     CORRECT: "check and correct",
     MEASURE: "measure",
+    MEASURE_SECTIONS: "measure",
     BATCH: "many images",
     STUDY: "compare groups",
 }
@@ -117,9 +119,9 @@ class Workflow:
         return next((steps for steps in (STEPS[self._job], *STEPS.values()) if name in steps), ())
 
     def _go_on(self, name: str) -> None:
-        # The later steps have nothing to work on until there are nuclei.
-        panel = self._viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
-        if name == NUCLEI and panel.link is None and panel.segment_button.enabled:
-            panel.segment()
+        if name in STEPS:
+            # The later steps have nothing to work on until the first has been taken.
+            with reported():
+                self._viewer.window.add_plugin_dock_widget(PLUGIN, name)[1].start()
         steps = self._steps_with(name)
         self.go_to(steps[steps.index(name) + 1])

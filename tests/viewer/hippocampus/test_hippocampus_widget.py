@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import tifffile
 from napari._app_model import get_app_model
+from qtpy.QtCore import Qt
 
 from napari_nucseg.files.analysis import read_analysis
 from napari_nucseg.files.settings import load_settings
@@ -44,6 +45,13 @@ def settle(user, widget):
     user.qtbot.wait(20)
 
 
+def take(user, tool):
+    """By its button in the Correct widget, whose controls for the section are returned."""
+    correct = user.dock("Correct and save")
+    user.push(correct.tool_buttons[tool])
+    return correct.guided
+
+
 def labels_of(widget):
     return widget.link.store.labels(widget.link.z)
 
@@ -52,17 +60,17 @@ def test_one_button_finds_shows_measures_and_evaluates(found, user, viewer, sect
     assert [x.name for x in viewer.layers][1:] == [
         "section hippocampus",
         "subfields",
-        "region",
         "fitted points",
     ]
-    user.until(lambda: len(found.measuring.layers.table) and user.sees(found.link.layer).any())
-    assert "Found" in found.status.value and "4.2 µm" in found.status.value
-    assert found.atlas.isVisible() and len(viewer.layers["region"].data) == 1
+    assert found.atlas.place and found.origin.value == "The pixel size is from the image."
+    measure = user.dock("Measure hippocampus")
+    user.until(lambda: len(measure.layers.table) and user.sees(found.link.layer).any())
+    assert "Found" in found.status.value and not found.find_button.visible
     points = viewer.layers["fitted points"].data
     assert np.mean(section[1][*np.rint(points).astype(int).T] > 0) > 0.85
 
     def area():
-        table = found.measuring.layers.table
+        table = measure.layers.table
         return table.set_index("").loc["area (µm²)", "sp"] if len(table) else None
 
     before = area()
@@ -70,11 +78,12 @@ def test_one_button_finds_shows_measures_and_evaluates(found, user, viewer, sect
     found.link.layer.data[:10, :10] = 1
     user.until(lambda: area() == pytest.approx(before + 100 * 4.2**2))
 
-    found.measuring.reference.value = viewer.add_labels(section[1])
-    user.push(found.measuring.evaluate_button)
-    user.until(lambda: len(found.measuring.scores.table))
+    measure.reference.value = viewer.add_labels(section[1])
+    measure.tabs.go_to("Scores")
+    user.push(measure.evaluate_button)
+    user.until(lambda: len(measure.scores.table))
     expected = layer_scores(labels_of(found), section[1])
-    assert found.measuring.scores.table["TP"][0] == pytest.approx(expected["tp"], abs=1e-3)
+    assert measure.scores.table["TP"][0] == pytest.approx(expected["tp"], abs=1e-3)
 
 
 def test_the_stages_run_one_by_one_from_the_layers_menu(widget, user, viewer):
@@ -95,7 +104,7 @@ def test_the_stages_run_one_by_one_from_the_layers_menu(widget, user, viewer):
 
 def test_dragged_points_move_the_labels_and_are_saved(found, user, viewer, tmp_path):
     points = viewer.layers["fitted points"]
-    user.push(found.points_button)
+    take(user, "Drag points")
     top = int(points.data[:, 0].argmin())
     start = points.data[top].copy()
     goal = start - (40, 0)
@@ -105,6 +114,12 @@ def test_dragged_points_move_the_labels_and_are_saved(found, user, viewer, tmp_p
     assert points.data[top] == pytest.approx(goal, abs=4)
     assert labels_of(found)[*points.data[top].astype(int)] == 1
 
+    user.key(Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    settle(user, found)
+    assert not labels_of(found)[*goal.astype(int)] and not found.link.analysis.method.guides
+    found.link.redo()
+    settle(user, found)
+
     count, between = len(points.data), points.data[top - 2 : top].mean(axis=0) + 2
     points.add(between)
     settle(user, found)
@@ -112,7 +127,7 @@ def test_dragged_points_move_the_labels_and_are_saved(found, user, viewer, tmp_p
 
     user.will_answer(False)
     user.push(found.stage_buttons["localize"])
-    user.push(found.find_button)
+    user.push(found.stage_buttons["expand"])
     settle(user, found)
     assert points.data[top + 1] == pytest.approx(goal, abs=4)
 
@@ -134,8 +149,8 @@ def test_a_drawn_region_and_a_chosen_slice_are_followed(viewer, user, section):
     user.push(widget.find_button)
     settle(user, widget)
     viewer.reset_view()
+    controls = take(user, "Draw region")
     for half in (1, 0):
-        user.push(widget.region_button)
         corners = [
             (20, half * width + 10),
             (200, half * width + 200),
@@ -145,12 +160,12 @@ def test_a_drawn_region_and_a_chosen_slice_are_followed(viewer, user, section):
         settle(user, widget)
         assert set(np.nonzero(labels_of(widget))[1] // width) == {half}
         assert len(viewer.layers["region"].data) == 1
-    widget.slice.value = ("sagittal", 150)
+    controls.level.value = ("sagittal", 150)
     settle(user, widget)
     assert "Sagittal, 1.95 mm from the midline" in widget.status.value
     user.will_answer(True)
-    user.push(widget.reset_button)
-    assert not widget.link.analysis.method.guides and widget.slice.value == (None, None)
+    user.push(controls.reset_button)
+    assert not widget.link.analysis.method.guides and controls.level.value == (None, None)
 
 
 def test_a_folder_of_any_sizes_is_scrubbed_corrected_and_exported(viewer, user, section, tmp_path):
@@ -170,19 +185,62 @@ def test_a_folder_of_any_sizes_is_scrubbed_corrected_and_exported(viewer, user, 
     (references := tmp_path / "references").mkdir()
     iio.imwrite(references / "a_labels.png", section[1][:, :600])
     user.will_choose(references)
-    user.push(widget.measuring.evaluate_button)
-    user.until(lambda: len(widget.measuring.scores.table))
-    scores = widget.measuring.scores.table
+    measure = user.dock("Measure hippocampus")
+    measure.tabs.go_to("Scores")
+    user.push(measure.evaluate_button)
+    user.until(lambda: len(measure.scores.table))
+    scores = measure.scores.table
     assert scores["section"].tolist() == ["a", "mean"] and scores["TP"].min() > 0.8
 
     # Half of the stroke is on the padding below the section.
     widget.link.layer.data[1, 80:100, 10:110] = 2
     user.will_choose(tmp_path / "out")
-    user.push(widget.measuring.export_button)
+    user.push(measure.export_button)
     user.until(lambda: (tmp_path / "out").exists())
     table = pd.read_csv(tmp_path / "out" / "layers.csv").set_index(["section", "layer"])
     assert table.loc[("b", "sg"), ["status", "area_px"]].tolist() == ["corrected", 1000]
     assert iio.imread(tmp_path / "out" / "overlays" / "a.png").shape == (500, 600, 3)
+
+
+def test_a_poor_fit_is_shown_with_its_points_and_counts_once_accepted(viewer, user, section):
+    add_hippocampus(viewer, viewer.add_image(section[0]), min_confidence=1)
+    widget = user.dock("Hippocampus")
+    settle(user, widget)
+    assert "Not found" in widget.status.value and not len(viewer.layers["fitted points"].data)
+    controls = take(user, "Drag points")
+    assert "poor" in controls.status.value and len(viewer.layers["fitted points"].data)
+    user.push(controls.accept_button)
+    settle(user, widget)
+    assert layer_scores(labels_of(widget), section[1])["tp"] > 0.8
+
+    # Fewer points on a layer that is hidden again, and a setting that undo must leave alone.
+    user.key(Qt.Key.Key_Escape)
+    assert not viewer.layers["fitted points"].visible
+    widget.controls["pixel_size"].value = 4.2
+    widget.link.undo()
+    settle(user, widget)
+    assert not labels_of(widget).any() and widget.link.analysis.method.settings.pixel_size == 4.2
+    widget.controls["min_confidence"].value = 0
+    take(user, "Draw region")
+    viewer.reset_view()
+    user.drag(viewer.layers["region"], (20, 10), (100, 100), (480, 330))
+    settle(user, widget)
+    assert labels_of(widget).any() and not labels_of(widget)[:, 400:].any()
+
+
+def test_each_layer_has_a_brush_as_wide_as_it_is(found, user, viewer):
+    take(user, "Paint DG")
+    viewer.reset_view()
+    layer = found.link.layer
+    user.qtbot.wait(100)
+    user.drag(layer, (20, 20), (20, 60))
+    assert labels_of(found)[20, 40] == 2 and layer.brush_size == 14
+    for key, label in ((Qt.Key.Key_C, 1), (Qt.Key.Key_E, 0)):
+        user.key(key)
+        user.drag(layer, (20, 20), (20, 60))
+        assert labels_of(found)[20, 40] == label
+    user.key(Qt.Key.Key_Escape)
+    assert layer.mode == "pan_zoom"
 
 
 def test_cancel_leaves_nothing_and_the_work_is_off_the_ui_thread(widget, user, viewer, monkeypatch):
@@ -209,7 +267,7 @@ def test_corrections_outlive_settings_and_retrain_the_forest(viewer, user, secti
     layer = add_hippocampus(viewer, viewer.add_image(section[0]))
     widget, correct = user.dock("Hippocampus"), user.dock("Correct and save")
     layer.data[:10, :10] = 2
-    widget.form.controls["method"].value = "paper"
+    widget.controls["method"].value = "paper"
     settle(user, widget)
     assert widget.link.analysis.method.settings.method == "paper"
     assert (labels_of(widget)[:10, :10] == 2).all()
@@ -232,13 +290,13 @@ def test_the_sample_has_its_true_layers(viewer):
 
 
 def test_settings_are_saved_for_the_command_line(widget, user, tmp_path):
-    widget.form.controls["seed"].value = 7
+    widget.controls["seed"].value = 7
     user.will_choose(tmp_path / "mine.toml")
     widget.files.save()
     assert load_settings(tmp_path / "mine.toml", HippocampusSettings)[0]["seed"] == 7
-    widget.form.controls["seed"].value = 3
+    widget.controls["seed"].value = 3
     widget.files.load()
-    assert widget.form.controls["seed"].value == 7
+    assert widget.controls["seed"].value == 7
 
 
 def test_a_fluorescent_series_gives_every_channel_and_volumes(viewer, user, tmp_path, messages):
@@ -254,25 +312,29 @@ def test_a_fluorescent_series_gives_every_channel_and_volumes(viewer, user, tmp_
     widget = user.dock("Hippocampus")
     widget.image.value = dapi
     assert widget.link
-    user.until(lambda: len(widget.measuring.channels.table))
-    sp = widget.measuring.channels.table.query("layer == 'sp'").set_index("channel")
+    measure = user.dock("Measure hippocampus")
+    user.until(lambda: len(measure.channels.table))
+    sp = measure.channels.table.query("layer == 'sp'").set_index("channel")
     assert sp["stain"].to_dict() == {"GFP": 300, "DAPI": 0}
-    assert widget.measuring.subfields.table["area (µm²)"].item() == 50_000
+    assert measure.subfields.table["area (µm²)"].item() == 50_000
 
-    series = widget.series
-    series.fold.expand(animate=False)
-    user.until(lambda: series.measure_button.native.height() > 10)
-    user.qtbot.wait(20)
+    series = measure.series
+    measure.tabs.go_to("Volumes")
+    series.by_subfield.value = False
+    assert widget.origin.value.endswith("set by you. Volumes need the section spacing.")
     user.push(series.measure_button)
     assert "Type the section spacing" in messages[-1]
-    series.form.controls["section_spacing"].value = 200
+    widget.controls["section_spacing"].value = 200
+    assert widget.origin.value == "Pixel size and section spacing are set by you."
     user.push(series.measure_button)
-    user.until(lambda: series.volumes.value)
-    assert "sp: 0.04 mm³" in series.volumes.value and "s3 (missing)" in series.volumes.value
+    user.until(lambda: len(series.volumes.table))
+    sp = series.volumes.table.set_index("").loc["sp"]
+    assert sp["mm³"] == pytest.approx(0.04) and sp["estimated"] == "s3 (missing)"
+    assert series.remarks.value.startswith("Missing: s3.") and "for sg" in series.remarks.value
     series.curve.value = "stain_in_GFP"
     assert series.canvas.axes[0].lines[1].get_ydata().tolist() == [300] * 3
     layer.data[0, :5, :5] = 1
-    user.until(lambda: "have changed" in series.volumes.value)
+    user.until(lambda: "have changed" in series.remarks.value)
     assert not series.plot.visible
 
 
@@ -284,14 +346,16 @@ def test_a_coronal_series_has_subfields_whose_borders_are_dragged_and_saved(view
     settle(user, widget)
     assert re.search(r"Coronal, −2\.[12]\d mm from bregma", widget.status.value)
 
+    measure = user.dock("Measure hippocampus")
+
     def areas():
-        table = widget.measuring.subfields.table
+        table = measure.subfields.table
         return table.set_index("")["area (µm²)"] if len(table) else None
 
-    user.until(lambda: areas() is not None and widget.borders_button.enabled)
+    user.until(lambda: areas() is not None)
     before, labels = areas(), labels_of(widget)
     assert set(np.unique(viewer.layers["subfields"].data[2])) == {0, 1, 2, 3, 4}
-    user.push(widget.borders_button)
+    controls = take(user, "Drag borders")
     borders = viewer.layers["subfield borders"]
     left = borders.data[borders.data[:, 2] < labels.shape[1] / 2, 1:]
     start = left[left[:, 0].argmin()]  # Between CA1 and CA2.
@@ -304,7 +368,7 @@ def test_a_coronal_series_has_subfields_whose_borders_are_dragged_and_saved(view
     assert np.array_equal(labels_of(widget), labels)
 
     after = areas()
-    widget.flipped.value = True
+    controls.flipped.value = True
     user.until(
         lambda: areas() is not None and areas()["CA2 right dorsal"] == after["CA2 left dorsal"]
     )

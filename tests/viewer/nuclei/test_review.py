@@ -96,8 +96,18 @@ def test_a_tool_on_the_way_and_what_ends_a_review(user, nuclei, widget, guide, s
     assert BANNER not in user.viewer.canvas.overlays and widget.guided is None
 
 
+def test_going_on_to_another_tab_ends_the_review(user, nuclei, widget, guide):
+    zoom = user.viewer.scene.camera.zoom
+    user.push(widget.guided.start_button)
+    user.dock("Measure")
+    user.until(lambda: guide.question is None)
+    assert user.viewer.scene.camera.zoom == zoom and nuclei.opacity >= 0.5
+
+
 def test_the_gallery_and_the_offer_after_a_round(user, nuclei, widget, guide, monkeypatch):
-    offer = Training(shipped_model("general"), 0.5, 0.9, "", "Learned.", effect="It would add 3.")
+    offer = Training(
+        shipped_model("general"), 0.5, 0.9, "", "Learned. " * 99, effect="It would add 3."
+    )
     monkeypatch.setattr(NucleiMethod, "train", lambda *_: offer)
     before = np.asarray(nuclei.data)
     user.push(widget.guided.gallery_button)
@@ -116,6 +126,9 @@ def test_the_gallery_and_the_offer_after_a_round(user, nuclei, widget, guide, mo
     assert (
         "It would add 3." in widget.trainer.result.value and widget.link.store.method.model is None
     )
+    user.qtbot.wait(50)
+    for button in (widget.save_button, widget.trainer.keep_button):
+        assert button.native.visibleRegion().boundingRect() == button.native.rect()
     user.push(widget.trainer.keep_button)
     assert widget.link.store.method.model is offer.model and not gallery.isVisible()
     nuclei.undo()

@@ -103,11 +103,11 @@ def test_overlays_follow_the_settings_and_go_with_the_nuclei(user, widget, tissu
     user.until(
         lambda: np.array_equal(user.sees(layers["Rejected candidates"]) > 0, found.rejected > 0)
     )
-    user.until(lambda: np.array_equal(user.sees(layers["Time matrix"]), found.time_matrix))
+    user.until(lambda: np.array_equal(user.sees(layers["Order of detection"]), found.time_matrix))
     user.until(lambda: user.sees(layers["Measured area"]).any())
     assert layers.selection.active is widget.link.layer
-    layers.remove("Time matrix")
-    assert not widget.overlays["Time matrix"].value
+    layers.remove("Order of detection")
+    assert not widget.overlays["Order of detection"].value
     layers.remove(widget.link.layer)
     user.until(lambda: len(layers) == 1)
     assert widget.segment_button.visible
@@ -167,7 +167,7 @@ def test_loaded_settings_leave_the_image_its_own_pixel_size(user, widget, tmp_pa
 
 
 def test_scm_then_ann_give_the_whole_method(user, image, tissue):
-    scm, ann = user.dock("SCM alone"), user.dock("ANN filter alone")
+    scm, ann = user.dock("Find all candidates"), user.dock("Filter labels")
     user.push(scm.run_button)
     candidates = np.asarray(scm.result.layer.data)
     user.viewer.layers.remove(scm.result.layer)

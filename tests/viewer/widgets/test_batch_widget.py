@@ -32,10 +32,12 @@ def test_a_batch_takes_what_was_typed_and_the_corrections(
     user.will_choose(study)
     user.push(widget.study_button)
     widget.out.value = str(out := tmp_path / "out")
+    user.will_answer(False)
     user.push(widget.run_button)
-    assert "Save its analysis first" in messages[-1] and not out.exists()
+    assert "Save the analysis of a nuclei first" in messages[-1] and not out.exists()
 
-    save_analysis(analysis, tmp_path / "not beside its image.nucseg")
+    user.will_answer(True)
+    user.will_choose(tmp_path / "not beside its image.nucseg")
     user.push(widget.run_button)
     user.until(lambda: "Written: 2" in widget.status.value)
     assert all(part in widget.status.value for part in ("bad.tif", "corrections: 1", "surface"))
@@ -47,11 +49,25 @@ def test_a_batch_takes_what_was_typed_and_the_corrections(
     assert "pixel_size = 0.75" in (out / "b/settings.toml").read_text()
 
     save_analysis(analysis, study / "a.nucseg")
+    user.will_choose(study)
     user.push(widget.study_button)
     assert widget.inputs.count() == 4
     user.push(widget.run_button)
     user.until(lambda: "Done earlier" in widget.status.value)
     assert pd.read_csv(out / "summary.csv").equals(summary)
+
+
+def test_unsaved_work_is_noticed_inside_a_folder_that_is_one_input(user, viewer, study, messages):
+    layer = add_nuclei(viewer, viewer.open(study / "a.ome.tif", plugin="napari-nucseg")[0])
+    layer.data[0, 10:40, 10:40] = 9999
+    layer.data.store.commit()
+    widget = user.dock("Batch")
+    user.will_choose(study)
+    user.push(widget.folder_button)
+    widget.out.value = str(study / "out")
+    user.will_answer(False)
+    user.push(widget.run_button)
+    assert "Save the analysis" in messages[-1] and not widget.tasks.task
 
 
 def test_sections_of_any_sizes_open_by_channel_and_a_batch_goes_by_its_name(user, viewer, tmp_path):

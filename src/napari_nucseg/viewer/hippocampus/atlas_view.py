@@ -1,4 +1,4 @@
-"""A small picture of the chosen atlas slice."""
+"""A small picture of the chosen atlas slice, with the key to the subfields' colours."""
 
 import numpy as np
 from qtpy.QtCore import QPointF, Qt
@@ -16,23 +16,29 @@ class AtlasView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.place: Localization | None = None
-        self.setFixedHeight(100)
+        self.setFixedHeight(140)
 
     def show_place(self, place: Localization | None) -> None:
         self.place = place
-        self.setVisible(place is not None)
         self.update()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
+        painter = QPainter(self)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._draw_key(painter)
         if self.place:
-            painter = QPainter(self)
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._draw(painter, self.place, atlas_cut(self.place.plane, self.place.atlas_slice))
-            painter.end()
+        painter.end()
+
+    def _draw_key(self, painter: QPainter) -> None:
+        line = self.fontMetrics().height()
+        for n, subfield in enumerate(SUBFIELDS, 1):
+            painter.setPen(QColor(*subfield.colour))
+            painter.drawText(6, round((n + 1) * 1.3 * line), f"■ {subfield.name}")
 
     def _draw(self, painter: QPainter, place: Localization, cut: AtlasCut) -> None:
         middle = (cut.outline.min(axis=0) + cut.outline.max(axis=0)) / 2
-        zoom = 0.95 * self.height() / np.ptp(cut.outline[:, 0])
+        zoom = 0.95 * min((self.height(), 0.7 * self.width()) / np.ptp(cut.outline, axis=0))
         painter.translate(self.width() / 2, self.height() / 2)
         painter.scale(-zoom if place.mirrored else zoom, zoom)
         painter.translate(-middle[1], -middle[0])

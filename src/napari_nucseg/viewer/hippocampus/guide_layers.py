@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from napari.layers import Points, Shapes
 from napari.utils.colormaps import DirectLabelColormap
 from napari.utils.events import Event
-from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtCore import QObject, Qt
 
 from ...hippocampus.guide import Guide
 from ...hippocampus.method import Outcome, SectionMethod, outcome_of
@@ -17,9 +18,12 @@ from ...hippocampus.steps.section import Region
 from ...hippocampus.structures import LAYER_COLOURS
 from ..images import geometry
 from ..live.analysis_layer import AnalysisLayer
+from ..live.drawing import on_plane, put_points
 from ..live.live_layer import GEOMETRY
+from .guiding import set_guide
 from .subfield_layers import subfield_layers
 
+POINTS_TOOL = "Drag points"
 SPACING = 130
 """µm between points: few enough to drag, and enough to follow a bend."""
 COLOURS = {layer: np.r_[colour, 255] / 255 for layer, colour in LAYER_COLOURS.items()}
@@ -42,7 +46,14 @@ def shown_localization(link: AnalysisLayer[SectionMethod]) -> Localization | Non
     guide, outcome = link.analysis.method.guide(link.z), known_outcome(link, link.z)
     if guide.accepted or outcome is None:
         return guide.accepted
-    return outcome.localization if outcome.found or guide != Guide() else None
+    asked = guide.for_labels != Guide() or link.tools.tool == POINTS_TOOL
+    return outcome.localization if outcome.found or asked else None
+
+
+def poor_fit(link: AnalysisLayer[SectionMethod]) -> Localization | None:
+    """The fit that is shown, if it does not count until the user accepts it."""
+    outcome = known_outcome(link, link.z)
+    return shown_localization(link) if outcome and not outcome.found else None
 
 
 class GuideLayers(QObject):
@@ -55,30 +66,42 @@ class GuideLayers(QObject):
         labels = link.layer
         colours = {0: "transparent", None: "yellow"} | COLOURS
         labels.colormap = DirectLabelColormap(color_dict=colours)
-        options = geometry(labels) | {"ndim": labels.ndim}
-        self.region = Shapes(name="region", edge_color="orange", face_color="#0000", **options)
-        self.points = Points(name="fitted points", border_color="white", **options)
-        link.companions.update([self.region, self.points])
+        self._region: Shapes | None = None
+        # They would hide the labels, and so wait until they are asked for.
+        self.points = Points(
+            name="fitted points",
+            border_width=0,
+            canvas_size_limits=(6, 30),
+            visible=False,
+            **self._placement(),
+        )
+        link.companions.add(self.points)
         link.changed.connect(self._follow)
         link.listen(self.points.events.data, self._on_points)
-        link.listen(self.region.events.data, self._on_region)
         for name in GEOMETRY:
             link.listen(getattr(labels.events, name), self._follow_labels)
         # Not at once: napari may be working through a list of layers to remove that has these.
         link.removed.connect(self._remove, Qt.ConnectionType.QueuedConnection)
-        self.show(labels)
-        # They would hide the labels, and so wait until they are asked for.
-        self.region.visible = self.points.visible = link.analysis.method.guide(link.z) != Guide()
+        link.viewer.layers.append(self.points)
         subfield_layers(link)
+        link.viewer.layers.selection.active = labels
         self._follow()
 
-    def show(self, selected: Points | Shapes, mode: str | None = None) -> None:
-        """Add the layers, again if the user has removed them, and select one."""
-        layers = self.link.viewer.layers
-        layers.extend(layer for layer in (self.region, self.points) if layer not in layers)
-        layers.selection.active, selected.visible = selected, True
-        if mode:
-            selected.mode = mode
+    def region(self) -> Shapes:
+        """It is made when first asked for. See `prepare_to_draw`."""
+        if self._region is None:
+            look = {"edge_color": "orange", "face_color": "#0000"}
+            self._region = Shapes(name="region", **look, **self._placement())
+            self._draw_region(self._shown[0], self._shown[2])
+            self.link.companions.add(self._region)
+            self.link.listen(self._region.events.data, self._on_region)
+        return self._region
+
+    def _placement(self) -> dict[str, Any]:
+        return geometry(self.link.layer) | {"ndim": self.link.layer.ndim}
+
+    def _layers(self) -> list[Points | Shapes]:
+        return [layer for layer in (self.points, self._region) if layer is not None]
 
     def _follow(self) -> None:
         z, place = self.link.z, shown_localization(self.link)
@@ -102,22 +125,20 @@ class GuideLayers(QObject):
                 fine if len(fine.points) < 2 * len(coarse.points) else coarse
                 for fine, coarse in zip(place.lines, self._lines, strict=True)
             ]
-        self.points.selected_data = set()
-        self.points.data = self._on_plane(z, points_of(self._lines))
+        put_points(self.points, z, points_of(self._lines))
         if self._lines:
             self.points.size = self.points.current_size = 0.35 * step
             self.points.face_color = [COLOURS[one.layer] for one in self._lines for _ in one.points]
 
     def _draw_region(self, z: int, region: Region | None) -> None:
-        self.region.data = []
+        if (layer := self._region) is None:
+            return
+        layer.data = []
+        width = layer.current_edge_width = max(self.link.store.shape[-2:]) / 400
         if region:
             top, left, bottom, right = np.subtract(region, 0.5)
             corners = np.array([(top, left), (top, right), (bottom, right), (bottom, left)])
-            width = self.region.current_edge_width = max(self.link.store.shape[-2:]) / 400
-            self.region.add_rectangles(self._on_plane(z, corners), edge_width=width)
-
-    def _on_plane(self, z: int, points: np.ndarray) -> np.ndarray:
-        return np.c_[np.full(len(points), z), points][:, -self.points.ndim :]
+            layer.add_rectangles(on_plane(layer, z, corners), edge_width=width)
 
     def _on_points(self, event: Event) -> None:
         if self._drawing or event.action not in ("changed", "added", "removed"):
@@ -136,7 +157,7 @@ class GuideLayers(QObject):
     def _on_region(self, event: Event) -> None:
         if self._drawing or event.action not in ("changed", "added", "removed"):
             return
-        z, shapes = self._shown[0], self.region.data
+        z, shapes = self._shown[0], self.region().data
         guide, region = self.link.analysis.method.guide(z), None
         if shapes:
             region = Region.around(shapes[-1][:, -2:].round(3), -0.5, self.link.store.shape[-2:])
@@ -145,19 +166,15 @@ class GuideLayers(QObject):
 
     def _guide(self, z: int, guide: Guide) -> None:
         """Once napari has finished with the mouse event, since the layers will be drawn anew."""
-
-        def apply() -> None:
-            self.link.store.method = self.link.analysis.method.with_guide(z, guide)
-
-        QTimer.singleShot(0, apply)
+        self.link.soon(lambda: set_guide(self.link, z, guide))
 
     def _follow_labels(self, event: Event) -> None:
-        for layer in (self.points, self.region):
+        for layer in self._layers():
             setattr(layer, event.type, geometry(event.source)[event.type])
 
     def _remove(self) -> None:
         layers = self.link.viewer.layers
-        for layer in (self.points, self.region):
+        for layer in self._layers():
             if layer in layers:
                 layers.remove(layer)
 

@@ -17,10 +17,17 @@ from ..live.analysis_layer import AnalysisLayer, add_analysis
 from ..live.napari_private import unwrap
 from ..live.saved_analyses import offer_saved_analyses
 from .guide_layers import guide_layers
+from .section_controls import SectionControls
+from .section_tools import SectionTools
 
 
 class HippocampusLayer(AnalysisLayer[SectionMethod]):
+    tools_class, plane_word = SectionTools, "section"
     image_of = staticmethod(sections_of)
+
+    def review_controls(self) -> SectionControls:
+        """See `Guided`."""
+        return SectionControls(self)
 
 
 LAYER = HippocampusLayer
@@ -51,8 +58,8 @@ def add_hippocampus(
     -------
     layer
         Sections are segmented as they are shown. Reading `layer.data` waits for real labels, and
-        writing to it is a correction, which is autosaved. Layers for the subfields, the fitted
-        points and the region come with it.
+        writing to it is a correction, which is autosaved. Layers for the subfields and the
+        fitted points come with it.
 
     Raises
     ------
@@ -89,4 +96,5 @@ def synthetic_sample() -> list[LayerDataTuple]:
 def coronal_sample() -> list[LayerDataTuple]:
     """napari's sample data: six simulated coronal sections, 400 µm apart."""
     images = [coronal_section(-1.4 - 0.4 * n, seed=n, pixel_size=8)[0] for n in range(6)]
-    return [image_layer(Image.from_array(np.stack(images), pixel_size=8, name="coronal series"))]
+    name = "sections 400 µm apart"
+    return [image_layer(Image.from_array(np.stack(images), pixel_size=8, name=name))]

@@ -1,4 +1,4 @@
-"""Localize, Segment and Expand: each runs the section in view up to one stage."""
+"""The paper's localization, segmentation and expansion: each takes a section up to that stage."""
 
 import dataclasses
 from collections.abc import Callable
@@ -19,12 +19,13 @@ from ..live.napari_private import unwrap
 from ..widgets.tasks import reported, wait
 from .guide_layers import guide_layers, known_outcome
 from .layer import add_method, sections_of
+from .status import FINDING
 
 BUSY = {
-    None: "Finding the hippocampus…",
-    "localize": "Fitting the models…",
-    "segment": "Segmenting…",
-    "expand": "Expanding…",
+    None: FINDING,
+    "localize": "Locating the layers…",
+    "segment": "Outlining the layers…",
+    "expand": "Extending the layers…",
 }
 
 

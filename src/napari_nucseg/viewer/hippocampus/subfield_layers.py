@@ -15,7 +15,9 @@ from ...hippocampus.steps.place import Localization
 from ...hippocampus.structures import SUBFIELDS
 from ..images import geometry
 from ..live.analysis_layer import AnalysisLayer
+from ..live.drawing import put_points
 from ..live.live_layer import GEOMETRY, ILLUSTRATION, LiveLayer, add_view
+from .guiding import set_guide
 
 _HANDLE = 130
 """µm: the size of a border's point."""
@@ -39,6 +41,7 @@ class SubfieldLayers(QObject):
             face_color="#0000",
             border_color="white",
             border_width=0.2,
+            canvas_size_limits=(12, 40),
             ndim=link.layer.ndim,
             **geometry(link.layer),
         )
@@ -57,15 +60,12 @@ class SubfieldLayers(QObject):
         view, z = self.view, self.link.z
         return view.store.plane(z).details["place"] if view and view.store.ready(z) else None
 
-    def drag_borders(self) -> None:
-        layers = self.link.viewer.layers
-        if not self.view or self.view.layer not in layers:
+    def shown_borders(self) -> Points:
+        """Their layer, with the subfields in sight again if the user has hidden or removed them."""
+        if not self.view or self.view.layer not in self.link.viewer.layers:
             self.view = self._add_view()
-        if self.borders not in layers:
-            layers.append(self.borders)
-        layers.selection.active = self.borders
-        self.view.layer.visible = self.borders.visible = True
-        self.borders.mode = "select"
+        self.view.layer.visible = True
+        return self.borders
 
     def _add_view(self) -> LiveLayer:
         link, layers = self.link, self.link.viewer.layers
@@ -101,8 +101,7 @@ class SubfieldLayers(QObject):
             points = (
                 place.landmarks.border_points if place and place.landmarks else np.empty((0, 2))
             )
-            self.borders.selected_data = set()
-            self.borders.data = np.c_[np.full(len(points), z), points][:, -self.borders.ndim :]
+            put_points(self.borders, z, points)
             if place and len(points):
                 self.borders.size = _HANDLE / place.pixel_size
         finally:
@@ -120,13 +119,8 @@ class SubfieldLayers(QObject):
             return
         for border in event.data_indices:
             landmarks = landmarks.with_border_at(border, points[border])
-
-        def apply() -> None:
-            method = self.link.analysis.method
-            guide = dataclasses.replace(method.guide(z), landmarks=landmarks)
-            self.link.store.method = method.with_guide(z, guide)
-
-        self.link.soon(apply)
+        guide = dataclasses.replace(self.link.analysis.method.guide(z), landmarks=landmarks)
+        self.link.soon(lambda: set_guide(self.link, z, guide))
 
     def _follow_labels(self, event: Event) -> None:
         setattr(self.borders, event.type, geometry(event.source)[event.type])

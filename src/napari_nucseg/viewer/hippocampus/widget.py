@@ -1,51 +1,44 @@
-"""The "Hippocampus" widget: one button for everything, and the means to step in."""
+"""The "Hippocampus" widget: one button finds it. The calibration and the settings are here too."""
 
-import dataclasses
 from functools import partial
 from typing import cast
 
-from magicgui.widgets import CheckBox, ComboBox
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 
+from ...errors import NucsegError
 from ...files.settings import StoredSettings
-from ...hippocampus.guide import Guide
 from ...hippocampus.method import SectionMethod
 from ...hippocampus.model import HippocampusModel
-from ...hippocampus.settings import OF_SERIES, HippocampusSettings
-from ...hippocampus.steps.cuts import PLANES, level_in_words, upright_cuts
+from ...hippocampus.settings import HippocampusSettings
 from ...image.image import Image
 from ...jobs import Value
 from ...models.model import Model
 from ...parameters import Parameters
 from ..widgets.analysis_panel import AnalysisPanel
-from ..widgets.forms import Fold, ParameterForm, button, column, confirm, embed, narrow, note, row
+from ..widgets.calibration import TYPED, UNKNOWN, origins, own_origin
+from ..widgets.forms import Fold, ParameterForm, align, button, column, embed, note, row
 from ..widgets.settings_files import SettingsFiles
 from ..widgets.tasks import reported
 from .atlas_view import AtlasView
-from .guide_layers import guide_layers, known_outcome, shown_localization
+from .guide_layers import shown_localization
 from .layer import sections_of
-from .measuring import Measuring
 from .operations import BUSY, Operation, link_of
-from .series_view import SeriesView
+from .section_controls import may_drop_points
+from .status import describe
 from .subfield_layers import subfield_layers
 
 NO_IMAGE = "Drop a section or a folder of sections on the window, or try File ▸ Open Sample."
 NOT_FOUND = (
-    "Not found (confidence {:.2f}). If there is a hippocampus, choose a channel that shows all "
-    "cells, check the pixel size, draw its region, or paint it."
+    "If there is a hippocampus, choose a channel that shows all cells, check the pixel size, or "
+    "mend it in the Correct tab."
 )
-POOR_FIT = "This fit is poor (confidence {:.2f}). Drag the points, or press Segment to accept it."
-STAGE_HELP = {
-    "localize": "Find the layers and the atlas slice anew.",
-    "segment": "Outline the layers in windows round the points.",
-    "expand": "Follow the layers beyond the points.",
+STAGES = {
+    "localize": ("Locate", "Fit the atlas anew, and show its points: the paper's localization."),
+    "segment": ("Outline", "Outline the layers around the points: the paper's segmentation."),
+    "expand": ("Extend", "Follow the layers beyond the points: the paper's expansion."),
 }
-CORRECTING = (
-    "The borders of CA1, CA2 and CA3 come from the atlas, not from a marker. To mend the layers, "
-    "paint the pyramidal one (sp) as 1 and the granule one (sg) as 2."
-)
-AUTOMATIC = (None, None)
+FROM_THE_ATLAS = "The borders of CA1, CA2 and CA3 come from the atlas, not from a marker."
 
 
 class HippocampusWidget(AnalysisPanel[SectionMethod]):
@@ -53,24 +46,25 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
         super().__init__(napari_viewer)
         self._settings = HippocampusSettings()
         self._model: HippocampusModel | None = None
+        self._sections: Image | None = None
+        self._problem = ""
         self.image = self.layer_choice(lambda layer: isinstance(layer, ImageLayer))
         self.find_button = button(
-            "Find hippocampus", partial(self.run, None), "Localize, segment, expand and measure."
+            "Find hippocampus", self.start, "Its two cell layers, and their subfields."
         )
         self.stage_buttons = {
-            stage: button(stage.capitalize(), partial(self.run, stage), tooltip)
-            for stage, tooltip in STAGE_HELP.items()
+            stage: button(text, partial(self.run, stage), tooltip)
+            for stage, (text, tooltip) in STAGES.items()
         }
-        self.status = note()
-        self._build_guides()
+        self.status, self.origin, self.atlas = note(lines=3), note(), AtlasView()
+        self.results = column(embed(self.atlas), note(FROM_THE_ATLAS))
         self._build_settings()
-        self.measuring = Measuring(self)
-        self.series = SeriesView(self)
-        self.series.form.edited.connect(self._on_setting)
-        self.start = column(self.find_button, row(*self.stage_buttons.values()))
-        self.results = column(self.guides, self.measuring, self.series, note(CORRECTING))
         self.lay_out(
-            row("Image", self.image), self.start, self.tasks, self.status, self.results, self.fold
+            row("Image", self.image),
+            self.find_button,
+            self.tasks,
+            self.status,
+            self.work,
         )
         self.image.changed.connect(self._find_link)
         layers = self.viewer.layers
@@ -78,45 +72,19 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
             self.listen(signal, self._find_link)
         self._find_link()
 
-    def _build_guides(self) -> None:
-        self.atlas = AtlasView()
-        slices = [
-            (f"{plane}, {level_in_words(plane, cut.number)}", (plane, cut.number))
-            for plane in PLANES
-            for cut in upright_cuts(plane)
-        ]
-        self.slice = narrow(ComboBox(choices=[("automatic", AUTOMATIC), *slices]))
-        self.slice.changed.connect(self._on_slice)
-        self.region_button = button(
-            "Draw region", self.draw_region, "Drag a rectangle in which to look for it."
-        )
-        self.points_button = button(
-            "Drag points", self.drag_points, "Move, add or delete points. The labels follow."
-        )
-        self.reset_button = button(
-            "Reset…", self.reset, "Drop the level, region, points and borders that you set here."
-        )
-        tools = row(self.region_button, self.points_button, self.reset_button)
-        self.borders_button = button(
-            "Drag borders", self.drag_borders, "Move a border between CA fields along the layer."
-        )
-        self.flipped = CheckBox(
-            text="Face down", tooltip="This section was mounted face down: swap its sides."
-        )
-        self.flipped.changed.connect(self._on_flipped)
-        self.guides = column(
-            embed(self.atlas),
-            row("Level", self.slice),
-            row(self.borders_button, self.flipped),
-            tools,
-        )
-
     def _build_settings(self) -> None:
-        names = [name for name in HippocampusSettings.descriptions() if name not in OF_SERIES]
-        self.form = ParameterForm(
-            HippocampusSettings, names, blank={"pixel_size": "from the image"}
-        )
-        self.form.edited.connect(self._on_setting)
+        plain = ["pixel_size"], ["section_spacing"], ["image_left"]
+        advanced = [name for name in HippocampusSettings.descriptions() if [name] not in plain]
+        blank = {"pixel_size": UNKNOWN, "section_spacing": UNKNOWN, "number_step": "from the names"}
+        self._forms = [
+            ParameterForm(HippocampusSettings, names, blank=blank) for names in (*plain, advanced)
+        ]
+        self.controls = {name: c for form in self._forms for name, c in form.controls.items()}
+        for form in self._forms:
+            form.edited.connect(self._on_setting)
+            form.show_values(self._settings)
+        pixels, self._spacing, side, folded = self._forms
+        align(pixels, self._spacing, side)
         self.files = SettingsFiles(
             "hippocampus",
             (HippocampusSettings,),
@@ -124,96 +92,57 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
             use_settings=self._use_settings,
             use_model=self._use_model,
         )
-        self.fold = Fold("Settings", self.form, self.files)
+        self.fold = Fold("Advanced", folded, row("Step by step", *self.stage_buttons.values()))
+        files = Fold("Model and settings files", self.files)
+        self.work = column(pixels, self._spacing, self.origin, side, self.results, self.fold, files)
+
+    def start(self) -> None:
+        """Find the hippocampus, unless that has been done, or there is no image."""
+        if self.find_button.enabled and not self.tasks.task:
+            self.run(None)
 
     def run(self, stage: str | None) -> None:
         link = self.link
-        if stage == "localize" and link and not self._may_drop_points():
+        if stage == "localize" and link and not may_drop_points(link.analysis.method.guide(link.z)):
             return
         operation = Operation(
             self.viewer, link or self.image.value, stage, self._settings, self._model
         )
         self.tasks.run(BUSY[stage], operation.work, operation.finish)
 
-    def draw_region(self) -> None:
-        guides = guide_layers(self.bound)
-        guides.show(guides.region, "add_rectangle")
-
-    def drag_points(self) -> None:
-        guides = guide_layers(self.bound)
-        guides.show(guides.points, "select")
-
-    def drag_borders(self) -> None:
-        subfield_layers(self.bound).drag_borders()
-
-    def reset(self) -> None:
-        if confirm("Drop the level, region, points and borders that you set for this section?"):
-            self._set_guide(Guide())
-
     def refresh(self) -> None:
         link = self.link
-        self.start.enabled = link is not None or self.image.value is not None
-        self.results.visible = link is not None
         if link:
             method = link.analysis.method
-            self._settings, self._model = method.settings, method.model
-            guide, place = method.guide(link.z), shown_localization(link)
-            with self.slice.changed.blocked(), self.flipped.changed.blocked():
-                self.slice.value = guide.plane, guide.slice_number
-                self.flipped.value = guide.flipped
-            fitted = subfield_layers(link).place
-            self.borders_button.enabled = bool(fitted and fitted.landmarks)
-            self.reset_button.enabled = guide != Guide()
-            self.points_button.enabled = place is not None
-            self.atlas.show_place(place or fitted)
-        self.status.value = self._describe() if link else "" if self.start.enabled else NO_IMAGE
-        self.form.show_values(self._settings)
+            self._settings, self._model, self._sections = (
+                method.settings,
+                method.model,
+                method.image,
+            )
+            self.atlas.show_place(shown_localization(link) or subfield_layers(link).place)
+        # A section that was taken only to a stage can still be finished.
+        due = link is None or link.analysis.method.guide(link.z).stage is not None
+        self.work.enabled = self._sections is not None
+        self.find_button.visible, self.find_button.enabled = due, due and self.work.enabled
+        self.results.visible = link is not None
+        self.status.value = describe(link, NOT_FOUND) if link else self._problem
+        for form in self._forms:
+            form.show_values(self._settings)
         self.files.show_model(self._model)
-        self.files.enabled = self.start.enabled
-        self.measuring.refresh()
-        self.series.refresh()
+        self._show_calibration(link.z if link else 0)
 
-    def close_down(self) -> None:
-        self.measuring.forget()
-        super().close_down()
-
-    def _describe(self) -> str:
-        link, z = self.bound, self.bound.z
-        method, place = link.analysis.method, shown_localization(link)
-        name = f"{method.image.names[z]}: " if link.store.planes > 1 else ""
-        if error := link.store.error(z):
-            return f"{name}{error}"
-        if (outcome := known_outcome(link, z)) is None:
-            return name + ("Reviewed." if link.reviewed else BUSY[None])
-        if place is None or not outcome.found:
-            return name + (POOR_FIT if place else NOT_FOUND).format(outcome.confidence)
-        size = method.pixel_size(z)
-        return (
-            f"{name}Found, with confidence {outcome.confidence:.2f}. "
-            f"{place.plane.capitalize()}, {level_in_words(place.plane, place.atlas_slice)}. "
-            f"{'Dark' if outcome.dark_cells else 'Bright'} cells, "
-            + (f"{size:g} µm a pixel." if size else "pixel size unknown.")
-            + (" It is reviewed, so its labels stay as they are." if link.reviewed else "")
-        )
-
-    def _may_drop_points(self) -> bool:
-        guide = self.bound.analysis.method.guide(self.bound.z)
-        moved = guide.accepted or guide.landmarks
-        return not moved or confirm("Fit the atlas anew, in place of the points that you moved?")
-
-    def _set_guide(self, guide: Guide) -> None:
-        self.tasks.cancel()
-        self.bound.store.method = self.bound.analysis.method.with_guide(self.bound.z, guide)
-
-    def _on_flipped(self, flipped: bool) -> None:
-        guide = self.bound.analysis.method.guide(self.bound.z)
-        self._set_guide(dataclasses.replace(guide, flipped=flipped))
-
-    def _on_slice(self, chosen: tuple[str | None, int | None]) -> None:
-        guide = self.bound.analysis.method.guide(self.bound.z)
-        if self._may_drop_points():
-            self._set_guide(guide.refitted(plane=chosen[0], slice_number=chosen[1], landmarks=None))
-        self.refresh()
+    def _show_calibration(self, z: int) -> None:
+        sections, settings = self._sections, self._settings
+        own = sections.pixel_sizes[z] if sections else None
+        self.controls["pixel_size"].native.setSpecialValueText(f"{own:.4f}" if own else UNKNOWN)
+        series = self._spacing.visible = bool(sections and sections.planes > 1)
+        self.origin.value = ""
+        if sections:
+            pixels = TYPED if settings.pixel_size else own_origin(sections) if own else UNKNOWN
+            spaced = series and settings.section_spacing
+            self.origin.value = origins(pixels, TYPED if spaced else None, "section spacing")
+            if series and not spaced:
+                self.origin.value += " Volumes need the section spacing."
 
     def _on_setting(self, name: str, value: Value) -> None:
         with reported():
@@ -242,8 +171,15 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
         self.refresh()
 
     def _find_link(self) -> None:
-        link = link_of(self.viewer, self.image.value)
+        layer = self.image.value
+        link = link_of(self.viewer, layer)
         if self.link and not link:
             # One image's pixel size and spacing say nothing of the next.
             self._settings = self._settings.for_labels.replace(pixel_size=None)
+        self._sections, self._problem = None, NO_IMAGE
+        if layer is not None and link is None:
+            try:
+                self._sections, self._problem = sections_of(layer, reopen=False), ""
+            except NucsegError as error:
+                self._problem = str(error)
         self.bind(link)

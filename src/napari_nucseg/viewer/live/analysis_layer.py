@@ -27,7 +27,8 @@ from .tools import Tools
 
 REVIEW_KEY, NEXT_KEY, PREVIOUS_KEY = "R", "N", "Shift-N"
 # Unlike many of napari's own, these show on grey speckle. Red is left to rejected candidates.
-COLOURS = ("yellow", "cyan", "lime", "magenta", "orange", "deepskyblue", "springgreen", "violet")
+# They are nine, since ids on two planes often differ by a round number, which eight would divide.
+COLOURS = "yellow cyan lime magenta orange deepskyblue springgreen violet hotpink"
 # The pixels in view are checked once the user has rested on them for this long.
 REST_MS = 700
 
@@ -37,6 +38,8 @@ class AnalysisLayer[M: StorableMethod](LiveLayer):
 
     store: LabelStore[M]
     tools_class: type[Tools] = Tools
+    plane_word = "plane"
+    """What the job's users call one."""
 
     def __init__(self, viewer: ViewerModel, layer: Labels, image: ImageLayer | None) -> None:
         super().__init__(viewer, layer, image)
@@ -168,5 +171,5 @@ def label_options(analysis: Analysis, image_name: str) -> dict[str, Any]:
         "name": f"{image_name}{time_suffix(analysis.method.image)} {analysis.method.kind}",
         "opacity": 0.5,
         "multiscale": False,
-        "colormap": CyclicLabelColormap(colors=["transparent", *COLOURS]),
+        "colormap": CyclicLabelColormap(colors=["transparent", *COLOURS.split()]),
     }

@@ -5,15 +5,17 @@ pyproject.toml allows only those releases of napari on which tests/viewer has pa
 
 import sys
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 from napari.components import ViewerModel
 from napari.layers import Labels, Vectors
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QChildEvent, QEvent, QObject, QTimer
 from qtpy.QtWidgets import QOpenGLWidget, QPushButton, QWidget
 
 DRAWING = "napari.layers._scalar_field._slice"
 PAINTING = "napari.layers.labels.labels"
+READING_MS = 70
+"""For each letter of a message."""
 
 
 def called_by(module: str) -> bool:
@@ -52,6 +54,36 @@ class _ContextKeeper(QObject):
 
     def make_current(self) -> None:
         cast(QOpenGLWidget, self.parent()).makeCurrent()
+
+
+def show_messages_whole(viewer: ViewerModel) -> None:
+    """napari cuts a message off after some forty letters, and takes it down in four seconds.
+
+    What to do about bad input comes later than that. This needs the class of napari's pop-ups.
+    """
+    window = getattr(getattr(viewer, "window", None), "_qt_viewer", None)
+    if window is not None and window.findChild(_MessageOpener) is None:
+        window.canvas.native.installEventFilter(_MessageOpener(window.canvas.native))
+
+
+class _MessageOpener(QObject):
+    def eventFilter(self, canvas: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(event, QChildEvent) and event.polished():
+            pop_up: Any = event.child()
+            if type(pop_up).__name__ == "NapariQtNotification":
+                slid_in = QTimer(pop_up)
+                slid_in.setSingleShot(True)
+                slid_in.timeout.connect(lambda: _open_up(pop_up))
+                slid_in.start(pop_up.FADE_IN_RATE + 50)
+        return False
+
+
+def _open_up(pop_up: Any) -> None:
+    label = pop_up.message
+    if label.fontMetrics().horizontalAdvance(label.text()) > label.width():
+        if not pop_up.property("expanded"):
+            pop_up.expand()
+        pop_up.timer.setInterval(max(pop_up.DISMISS_AFTER, READING_MS * len(label.text())))
 
 
 def replace_history(

@@ -6,8 +6,10 @@ from functools import partial
 from typing import ClassVar
 
 from napari.components.overlays import TextOverlay
+from napari.layers import Layer
 
-from .live_layer import LiveLayer
+from .drawing import prepare_to_draw
+from .live_layer import LiveLayer, bind_action
 
 PUT_DOWN_KEY = "Escape"
 BANNER = "nucseg_tool"
@@ -22,6 +24,8 @@ class Tool:
     hint: str
     ranged: bool = False
     """Whether it can act on a range of planes at once."""
+    draws: bool = False
+    """Whether it needs a Shapes layer."""
 
 
 class Tools:
@@ -40,7 +44,7 @@ class Tools:
         self._banner = TextOverlay(
             visible=True, color="black", box=True, box_color="orange", position="top_left"
         )
-        self._changing = False
+        self._changing, self._mode = False, self.layer.mode
         for name, tool in self.offered.items():
             live.bind_key(tool.key, partial(self.toggle, name))
         live.listen(self.layer.events.mode, self._on_mode)
@@ -57,6 +61,8 @@ class Tools:
     def take(self, tool: str | None) -> None:
         if tool is None and self.tool is None:
             return
+        if tool and self.offered[tool].draws:
+            prepare_to_draw()
         self._changing = True
         try:
             self._release()
@@ -69,6 +75,7 @@ class Tools:
             if self.layer.mode == "pan_zoom":
                 self.layer.cursor = "cross" if tool else "standard"
             self._grip()
+            self._mode = self.layer.mode
         finally:
             self._changing = False
         self.announce()
@@ -96,8 +103,15 @@ class Tools:
     def _grip(self) -> None:
         """Set up what the tool now in hand needs."""
 
+    def _lend_keys(self, layer: Layer) -> None:
+        """Keys go to the selected layer, which for some tools is one of their own."""
+        history = {"Control-Z": self.live.undo, "Control-Shift-Z": self.live.redo}
+        for key, action in (self.live.keys | history).items():
+            bind_action(layer, key, action)
+
     def _on_mode(self) -> None:
-        if not self._changing and self.layer.mode != "pan_zoom":
+        # Holding the space bar pans for a moment, and then returns to the tool's own mode.
+        if not self._changing and self.layer.mode not in ("pan_zoom", self._mode):
             self.take(None)
 
     def _on_active_layer(self) -> None:

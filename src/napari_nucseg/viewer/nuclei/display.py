@@ -1,6 +1,7 @@
 """How nuclei are drawn, so that what is being judged stays in sight."""
 
 import math
+import warnings
 from collections.abc import Iterator
 
 from napari.layers import Layer
@@ -32,9 +33,9 @@ class Display:
         live.listen(events.opacity, self._on_opacity)
         live.listen(events.mode, self._update)
         live.listen(viewer.scene.camera.events.zoom, self._update)
-        # Ahead of napari's own slicing, which warns of a contour in 3-D.
-        viewer.dims.events.ndisplay.connect(self._update, position="first")
-        live.removed.connect(lambda: viewer.dims.events.ndisplay.disconnect(self._update))
+        live.listen(viewer.dims.events.ndisplay, self._update)
+        # napari cuts its first 3-D slice before anyone else hears of it, so with the contour on.
+        warnings.filterwarnings("ignore", "Contours are not displayed", module="napari")
         live.changed.connect(self._update)
         self.layer.bind_key(HIDE_KEY, self._hide, overwrite=True)
         live.removed.connect(lambda: self.layer.bind_key(HIDE_KEY, None, overwrite=True))

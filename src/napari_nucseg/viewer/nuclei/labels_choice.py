@@ -26,7 +26,7 @@ from ..widgets.tasks import reported
 
 NO_LAYER = (
     "Segment the nuclei of an image first, or open a Labels layer. "
-    "For brain sections, use the Hippocampus widget."
+    "For brain sections, use Measure hippocampus."
 )
 
 

@@ -1,6 +1,5 @@
 """The "Measure" widget: plots and tables of the nuclei, a threshold, regions, and exports."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,15 +12,13 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.notifications import show_info
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QTabWidget
 from vispy.app import MouseEvent
 
-from ...errors import Cancelled, NucsegError
+from ...errors import NucsegError
 from ...measure.plots import MARK, plot_depth
 from ...measure.settings import DepthSettings, MeasureSettings, ReportSettings
 from ...measure.tables import Measurements, Tally
 from ...measure.tables import column as column_of
-from ...progress import Progress
 from ..images import suggested_path
 from ..live.live_layer import go_to_plane, plane_in_view
 from ..time_slider import go_to_time
@@ -39,43 +36,38 @@ from ..widgets.forms import (
 )
 from ..widgets.panel import Panel
 from ..widgets.table_view import TableView
+from ..widgets.tabs import Tabs
 from ..widgets.tasks import reported
 from .exports import EXPORTS, Request, exports_for
 from .labels_choice import NO_LAYER, LabelsChoice, OtherChannels
-from .measuring.colouring import Colouring
-from .measuring.measured_planes import MeasuredPlanes
+from .measuring.colouring import Colouring, prepare_to_colour
 from .measuring.positive import VALUE, PositiveTab
 from .measuring.regions import RegionsTab
 from .measuring.selection import NucleiTable
 from .measuring.setup import Setup
+from .measuring.tallying import Tallying
 from .measuring.time_course import TimeTab
 
 # The widget catches up at this pace, and only while the user rests on a plane, so that it never
 # slows scrubbing or painting.
 TICK_MS = 250
-FILL_SECONDS = 2
 
 
 class MeasureWidget(Panel):
-    """Planes are measured in the background, and then tallied. A threshold needs neither again."""
-
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.measured: MeasuredPlanes | None = None
         self.found: Measurements | None = None
         """Of the planes that are measured so far."""
         self._setup: Setup | None = None
-        self._tally: Tally | None = None
-        self._tallied: tuple | None = None
         self._marked: tuple | None = None
         self._drawn: tuple | None = None
-        self._whole_stack, self._problem = False, ""
-        self._z, self._next_tally = -1, 0.0
+        self._z = -1
         self._layer: Labels | None = None
         self._own_depth, self._own_measure = DepthSettings(), MeasureSettings()
         self._exports = EXPORTS
         self._colouring = Colouring()
-        self.tasks, self.tallying, self.export_tasks = (self.task_bar() for _ in range(3))
+        self.tallying = Tallying(self, self._on_tally)
+        self.tasks, self.export_tasks = self.tallying.bar, self.task_bar()
         self.source = LabelsChoice(self)
         self.channels = OtherChannels(self, self.source)
         self.depth_form = ParameterForm(
@@ -88,14 +80,16 @@ class MeasureWidget(Panel):
         self.nuclei, self.planes = NucleiTable(self.viewer), TableView(sorts=True)
         self.positive, self.regions = PositiveTab(self.viewer), RegionsTab(self, self.source)
         self.time = TimeTab(self, self.setup)
-        self.tabs = QTabWidget()
-        self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 4px }")
-        self.tabs.addTab(self.plot, "Depth")
-        self.tabs.addTab(self.time.native, "Time")
-        self.tabs.addTab(self.planes, "Planes")
-        self.tabs.addTab(self.nuclei, "Nuclei")
-        self.tabs.addTab(self.positive.native, "Positive")
-        self.tabs.addTab(self.regions.native, "Regions")
+        self.tabs = Tabs(
+            {
+                "Depth": self.plot,
+                "Time": self.time,
+                "Planes": self.planes,
+                "Nuclei": self.nuclei,
+                "Positive": self.positive,
+                "Regions": self.regions,
+            }
+        )
         self.format = narrow(ComboBox(choices=lambda _: list(self._exports)))
         self.export_button = button("Export…", self.export, "Of all planes, corrections included.")
         about = ReportSettings.descriptions()["renumber"]
@@ -113,13 +107,13 @@ class MeasureWidget(Panel):
         self.lay_out(self.source, self.status, self.work)
 
         self.source.chosen.connect(self._on_source)
+        self.tabs.currentChanged.connect(self._on_tab)
         for signal in (self.source.edited, self.channels.chosen, self.regions.changed):
             signal.connect(self._on_edit)
         self.depth_form.edited.connect(self._on_depth)
         self.positive.edited.connect(self._on_measure)
         self.positive.recoloured.connect(self._colour)
         self.time.picked.connect(lambda t: go_to_time(self.viewer, self.source.image_layer, t))
-        self.tasks.cancel_button.clicked.connect(self._stop_measuring)
         self.plot.mpl_connect("button_press_event", self._on_plot_click)
         self.planes.clicked.connect(lambda cell: self._go_to_row(cell.row()))
         self.listen(self.viewer.dims.events.point, self._on_move)
@@ -146,10 +140,7 @@ class MeasureWidget(Panel):
         return Setup(replace(labelled, assay=assay), self.depth, regions, series)
 
     def measure_all(self) -> None:
-        self._whole_stack = True
-        if self.measured:
-            self.measured.forget_failures()
-        self.tasks.cancel()
+        self.tallying.want_all()
         self.catch_up()
 
     def export(self) -> None:
@@ -176,13 +167,11 @@ class MeasureWidget(Panel):
         if layer is None or (behind_a_tab and not self._colouring.active):
             return
         z, self._z = self._z, plane_in_view(self.viewer, layer)
-        if z != self._z and self.measured:
+        if z != self._z and self.tallying.measured:
             return
         try:
             setup = self._setup = self._setup or self._adopt(self.setup())
-            assert self.measured is not None
-            self._measure_missing(self.measured)
-            self._tally_anew(setup, self.measured)
+            self.tallying.catch_up(setup, self._z)
             self._draw(setup)
         except NucsegError as error:
             self._show_nothing(str(error))
@@ -192,78 +181,39 @@ class MeasureWidget(Panel):
         super().close_down()
 
     def _adopt(self, setup: Setup) -> Setup:
-        self.measured = self.measured or MeasuredPlanes(setup.labelled)
-        if self.measured.labelled.method is not setup.labelled.method:
-            self._forget_tally()  # Numbers of other settings must not stay up.
-        self.measured.labelled = setup.labelled
+        self.tallying.adopt(setup)
         self.depth_form.show_values(setup.depth)
         stack = setup.labelled.store.planes > 1
         self.all_button.visible = self.depth_fold.visible = stack
-        for tab, due in ((self.plot, stack), (self.time.native, setup.series is not None)):
-            self.tabs.setTabVisible(self.tabs.indexOf(tab), due)
+        self.tabs.offer("Depth", stack)
+        self.tabs.offer("Time", setup.series is not None)
         self._exports = exports_for(setup)
         self.format.reset_choices()
         return setup
 
-    def _measure_missing(self, measured: MeasuredPlanes) -> None:
-        if not self.tasks.task:
-            planes = measured.missing(computed_only=not self._whole_stack)
-            if measured.due(self._z):
-                planes = [self._z, *(z for z in planes if z != self._z)]
-            if planes:
-                self.tasks.run("Measuring…", lambda progress: measured.measure(planes, progress))
-                self.tasks.visible = self._whole_stack and len(planes) > 1
-
-    def _tally_anew(self, setup: Setup, measured: MeasuredPlanes) -> None:
-        results, labelled = measured.results, setup.labelled
-        whole = len(results) == labelled.store.planes
-        self.all_button.enabled = not whole or bool(measured.failed)
-        state = results, setup.depth, setup.regions
-        # While a stack fills in, each tally may end, and drawing leaves time for measuring.
-        filling = not whole and (self.tallying.task or time.monotonic() < self._next_tally)
-        if self._z not in results or state == self._tallied or filling:
-            return
-        self._next_tally = time.monotonic() + FILL_SECONDS * (
-            self._whole_stack and bool(self.tasks.task)
-        )
-        self._tallied, depth = state, setup.depth if whole else setup.depth.replace(link=False)
-
-        def work(progress: Progress) -> Tally | str:
-            try:
-                return setup.at(setup.time).assay.tally(labelled.method, depth, results, progress)
-            except Cancelled:
-                raise
-            except NucsegError as error:
-                return str(error)
-
-        def keep(found: Tally | str) -> None:
-            self._tally, self._problem = (None, found) if isinstance(found, str) else (found, "")
-            if self._tally and whole and setup.series:
-                self.time.keep(setup, setup.time, self._tally)
-            self.catch_up()
-
-        self.tallying.run("", work, keep)
-        if depth.link:
-            self.status.value = "Measuring in 3-D…"
-
-    def _forget_tally(self) -> None:
-        self.tallying.cancel()
-        self._tally, self._tallied, self._problem = None, None, ""
+    def _on_tally(self, setup: Setup, whole: bool) -> None:
+        if self.tallying.tally and whole and setup.series:
+            self.time.keep(setup, setup.time, self.tallying.tally)
+        self.catch_up()
 
     def _draw(self, setup: Setup) -> None:
+        tallying, tally = self.tallying, self.tallying.tally
+        self.all_button.enabled = not tallying.complete
         if setup.series:
             by_value = self.positive.colour.value == VALUE
             self.time.catch_up(setup, self.positive.column.value if by_value else None)
-        if self._tally is None:
-            self._show_nothing(self._problem or "Measuring…")
+        if tally is None:
+            self._show_nothing(tallying.problem or "Measuring…")
             return
-        if (marked := (self._tally, setup.labelled.assay.settings)) != self._marked:
+        if (marked := (tally, setup.labelled.assay.settings)) != self._marked:
             self._marked = marked
-            self._mark(self._tally, setup)
+            self._mark(tally, setup)
+        if tallying.joining:
+            self.status.value = "Measuring in 3-D…"
         found = self.found
         assert found is not None and self._layer is not None
         self.nuclei.show_nuclei(self._layer, setup.labelled, found, self._z)
-        if (drawn := (self._tally, self._z)) != self._drawn:
+        if (drawn := (tally, self._z)) != self._drawn:
             self._drawn = drawn
             image = setup.labelled.method.image
             depth = setup.depth.depths(image.planes, image.depths)[0][self._z]
@@ -303,9 +253,8 @@ class MeasureWidget(Panel):
 
     def _on_source(self) -> None:
         self._watch(self.source.layer.value)
-        self.tasks.cancel()
-        self._forget_tally()
-        self.measured, self._setup, self._whole_stack = None, None, False
+        self.tallying.forget()
+        self._setup = None
         self.work.enabled = self._layer is not None
         self._show_nothing("" if self._layer else NO_LAYER)
 
@@ -318,6 +267,10 @@ class MeasureWidget(Panel):
         if layer:
             self.listen(layer.events.selected_label, self._on_label)
             layer.mouse_drag_callbacks.append(self._on_click)
+
+    def _on_tab(self) -> None:
+        if self.tabs.currentWidget() is self.positive.native:
+            prepare_to_colour()
 
     def _on_label(self) -> None:
         if self._layer and self._layer.mode == "pick":
@@ -353,9 +306,6 @@ class MeasureWidget(Panel):
         self._on_edit()
         self.catch_up()
 
-    def _stop_measuring(self) -> None:
-        self._whole_stack = False
-
     def _on_plot_click(self, event: PlotClick) -> None:
         table = self.planes.table
         if event.xdata is not None and len(table):
@@ -383,7 +333,7 @@ def _status(found: Measurements, setup: Setup) -> str:
         blank = len(found.objects) and found.objects["volume_um3"].isna().all()
         text += ". The planes are too far apart to give volumes." if blank else "."
     elif setup.depth.link:
-        text += " Measure all planes, for the nuclei in 3-D."
+        text += " The count in 3-D needs all."
     if setup.labelled.method.settings.pixel_size is None:
         text += " Sizes are in pixels: the pixel size is unknown."
     return text

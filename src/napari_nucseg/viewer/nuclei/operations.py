@@ -22,13 +22,15 @@ READ_ONLY = "The result follows the settings. To paint on it, right-click it and
 class _Operation(Panel):
     title: str
     suffix: str
+    about: str
+    """The button's tooltip, with the paper's name for it."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self.result: LiveLayer | None = None
         self.image = self.layer_choice(lambda layer: isinstance(layer, Image))
         self.form = NucleiSettingsForm()
-        self.run_button = button(self.title, self.run)
+        self.run_button = button(self.title, self.run, self.about)
         self.status = note()
         self.image.changed.connect(self._on_image)
         self.form.edited.connect(self._follow)
@@ -61,6 +63,7 @@ class ScmWidget(_Operation):
     """The SCM alone: every candidate, before the ANN judges it."""
 
     title, suffix = "Find candidates", "candidates"
+    about = "Every object that may be a nucleus, before it is judged: the paper's SCM alone."
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
@@ -78,6 +81,7 @@ class AnnWidget(_Operation):
     """The ANN alone: keeps those objects of any Labels layer that look like nuclei."""
 
     title, suffix = "Keep the nuclei", "filtered"
+    about = "Keep the objects that look like nuclei: the paper's ANN filter alone."
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)

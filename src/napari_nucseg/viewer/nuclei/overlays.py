@@ -45,13 +45,13 @@ def _rejected(store: LabelStore[NucleiMethod]) -> Method:
     return derived.PlaneWise(store.shape, np.dtype(np.uint8), striped)
 
 
-FIELD_OUTLINE, TIME_MATRIX = "Measured area", "Time matrix"
+FIELD_OUTLINE, TIME_MATRIX = "Measured area", "Order of detection"
 OVERLAYS = {
     FIELD_OUTLINE: Overlay(
         derived.field_outline,
         {None: "dodgerblue"},
         1,
-        "Outlines the field: the area that NCR and density are measured against.",
+        "Outlines the area that NCR and density are measured against: the paper's field.",
     ),
     "Rejected candidates": Overlay(
         _rejected,
@@ -63,7 +63,7 @@ OVERLAYS = {
         lambda store: derived.time_matrix(store.method),
         {None: "navy"} | {n: colormaps["plasma_r"](n / 8) for n in range(1, 9)},
         0.6,
-        "When each pixel's neuron first fired: yellow early, blue late.",
+        "Yellow early, blue late. It is the SCM's time matrix: when each neuron first fired.",
     ),
 }
 

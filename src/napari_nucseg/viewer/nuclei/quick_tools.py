@@ -14,7 +14,7 @@ from ...nuclei import quick_edits
 from ...nuclei.method import NucleiMethod
 from ...nuclei.quick_edits import Point
 from ..images import geometry
-from ..live.live_layer import LiveLayer, bind_action
+from ..live.live_layer import LiveLayer
 from ..live.new_labels import NewLabels
 from ..live.tools import Tool, Tools
 from ..widgets.tasks import reported, wait
@@ -28,7 +28,7 @@ TOOLS = {
     "Add": Tool("A", "Click the middle of a missed nucleus to outline it."),
     "Split": Tool("S", "Click a nucleus to split it in two, or drag a line across it."),
     "Merge": Tool("G", "Click one part of a nucleus, then the other."),
-    "Exclude": Tool("O", "Drag around an area to leave it out of the field.", ranged=True),
+    "Exclude": Tool("O", "Drag around an area to leave it unmeasured.", ranged=True, draws=True),
 }
 IN_3D: dict[str | None, str] = {"Split": " Shift-click parts it between this plane and the next."}
 
@@ -119,10 +119,7 @@ class QuickTools(Tools):
         lasso.mode = "add_polygon_lasso"
         lasso.events.data.connect(self._on_lasso)
         self.live.companions.add(lasso)
-        # Keys go to the selected layer, which is now the lasso's.
-        history = {"Control-Z": self.live.undo, "Control-Shift-Z": self.live.redo}
-        for key, action in (self.live.keys | history).items():
-            bind_action(lasso, key, action)
+        self._lend_keys(lasso)
 
     def _on_lasso(self, event: Event) -> None:
         if event.action == "added" and len(event.value):

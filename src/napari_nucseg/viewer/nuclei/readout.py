@@ -54,13 +54,13 @@ class Readout(Container):
         if error := store.error(z):
             self.say(str(error))
         elif not store.ready(z):
-            self.say(f"Plane {z}: segmenting…")
+            self.say(f"{_plane_name(link)}: segmenting…")
         elif about != self._about:
             name, found = _plane_name(link), store.found(z)
             if self._steady:
                 self.say(_at_once(name, store.plane(z), with_ncr=found in self._unflagged))
             else:
-                self.say(f"Plane {z}: measuring…")
+                self.say(f"{name}: measuring…")
             self._about = about
             self._measuring.run(partial(_summary, store, z), partial(self._show, name, found))
 
@@ -98,6 +98,8 @@ def _counted(name: str, count: int) -> str:
 
 def _plane_name(link: AnalysisLayer) -> str:
     analysis = link.analysis
+    if link.store.planes == 1:
+        return "This image"
     with suppress(NucsegError):  # The Measure widget says what is wrong with the depth axis.
         depths, unit = analysis.depth.depths(link.store.planes, analysis.method.image.depths)
         if unit == "um":

@@ -80,6 +80,11 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
         self.listen(self.viewer.layers.selection.events.active, self._follow_selection)
         self._on_image()
 
+    def start(self) -> None:
+        """Segment, unless that has been done, or there is no image."""
+        if self.link is None and self.segment_button.enabled:
+            self.segment()
+
     def segment(self) -> None:
         settings = self.form.settings
         model = self._models.get(settings.method)

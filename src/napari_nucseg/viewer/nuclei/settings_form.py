@@ -20,6 +20,8 @@ NO_IMAGE = "Drop an image or a folder of frames on the window, or try File ▸ O
 USUAL_SIZES = (4, 60)
 # These describe the image, so resetting the method's parameters leaves them.
 OF_THE_IMAGE = ("full_scale", "pixel_aspect")
+OF_THE_PAPER = ("filter_", "growth_")
+"""How the names begin of the parameters that the standard method does not have."""
 AUTOMATIC = ("dark_nuclei", "reflectance", "field")
 
 
@@ -72,6 +74,10 @@ class NucleiSettingsForm(Container):
             self.automatic_size.value = settings.nucleus_size is None
         for form in self._forms:
             form.show_values(shown, calibrated=settings.pixel_size is not None)
+        for name in self._advanced:
+            self._folded.offer(
+                name, settings.method == "paper" or not name.startswith(OF_THE_PAPER)
+            )
         for form, names in ((self._choices, AUTOMATIC), (self._folded, ["full_scale"])):
             for name in names:
                 unset = getattr(settings, name) is None

@@ -8,6 +8,7 @@ from ...image.image import Image
 from ...measure.linking import gives_volumes
 from ...measure.settings import DepthSettings
 from ...nuclei.settings import USUAL_NUCLEUS_SIZE, NucleiSettings
+from ..widgets.calibration import TYPED, UNKNOWN, origins, own_origin
 from ..widgets.forms import ParameterForm, note
 
 
@@ -55,13 +56,7 @@ class VolumeChoice(Container):
 
 
 def _origin(image: Image, pixel_size: float | None, z_step: float | None) -> str:
-    own = "from the file" if image.source else "from the image"
-    pixels = own if pixel_size == image.pixel_size else "set by you"
-    step = "set by you" if z_step else own if image.depths else "unknown"
-    if pixel_size is None:
-        return "Type the pixel size, or results will be in pixels."
-    if image.planes == 1:
-        return f"The pixel size is {pixels}."
-    if pixels == step:
-        return f"Pixel size and z step are {pixels}."
-    return f"The pixel size is {pixels}. The z step is {step}."
+    own = own_origin(image)
+    pixels = UNKNOWN if pixel_size is None else own if pixel_size == image.pixel_size else TYPED
+    step = TYPED if z_step else own if image.depths else UNKNOWN
+    return origins(pixels, step if image.planes > 1 else None, "z step")

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
 from napari.utils.notifications import show_warning
-from qtpy.QtCore import QTimer, QUrl
+from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 
-from ...batch.again import measure_again
 from ...batch.inputs import RESULTS, inputs_in
 from ...batch.report import BatchReport
 from ...batch.runner import run_batch
@@ -31,9 +30,8 @@ from ...study.settings import StudySettings
 from ...study.sheets import SHEET_SUFFIXES
 from ...study.study import Study
 from ...wording import counted, listed
-from ..live.analysis_layer import AnalysisLayer, links_in
-from ..live.live_layer import go_to_plane
-from ..widgets.batch_widget import batches
+from ..live.analysis_layer import links_in
+from ..widgets.batch_widget import batches, open_analyses
 from ..widgets.drops import Drops
 from ..widgets.forms import (
     Fold,
@@ -52,7 +50,7 @@ from ..widgets.panel import Panel
 from ..widgets.tasks import LatestTask, Task, reported
 from .chart import Chart
 from .design_table import DesignTable
-from .opening import is_of, show_result
+from .revisiting import Revisiting
 
 EMPTY = (
     "Drop a study's folder here, or add it. Folders such as control/mouse 1/ give each stack its "
@@ -60,7 +58,6 @@ EMPTY = (
 )
 HOW_TO_CORRECT = "Click a point to correct its plane, and save with Ctrl+S."
 OUT = "nucseg-study"
-WATCH_MS = 1000
 
 
 class Compared(NamedTuple):
@@ -76,13 +73,11 @@ class StudyWidget(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.study = Study()
-        self.tasks, self.reading, self.remeasuring = (self.task_bar() for _ in range(3))
+        self.tasks, self.reading = self.task_bar(), self.task_bar()
+        self.revisiting = Revisiting(self, lambda: self.study, self._on_measured)
         self.comparison: Comparison | None = None
         self._comparing = LatestTask()
         self._sheet: Path | None = None
-        self._opened: AnalysisLayer | None = None
-        self._tried: set[str] = set()
-        """The checksums of the saved analyses whose measuring has begun. It may have failed."""
 
         self.add_button = button("Add folder…", self.choose_folder, "Of results, or of stacks.")
         self.sheet_button = button(
@@ -114,7 +109,6 @@ class StudyWidget(Panel):
             embed(self.chart),
             self.result,
             note(HOW_TO_CORRECT),
-            self.save_button,
             row(self.surface_button, self.remove_button),
             Fold("Statistics", row("Control group", self.choices["reference"]), self.form),
             self.notes,
@@ -123,11 +117,12 @@ class StudyWidget(Panel):
             row(self.add_button, self.sheet_button),
             self.tasks,
             self.reading,
-            self.remeasuring,
+            self.revisiting.bar,
             self.hint,
             self.work,
+            pinned=column(self.save_button),
         )
-        self.work.visible = self.sheet_button.enabled = False
+        self.work.visible = self.save_button.visible = self.sheet_button.enabled = False
 
         Drops(self.native, self.take)
         self.table.edited.connect(reported()(self.edit))
@@ -138,9 +133,6 @@ class StudyWidget(Panel):
             choice.tooltip = f"<p>{StudySettings.descriptions()[name].help}</p>"
             choice.changed.connect(lambda value, name=name: self._set(name, value))
         self.listen(batches.finished, self._on_batch)
-        self._watch = QTimer(self.native)
-        self._watch.timeout.connect(self._measure_what_was_saved)
-        self._watch.start(WATCH_MS)
 
     def close_down(self) -> None:
         self._comparing.forget()
@@ -179,33 +171,22 @@ class StudyWidget(Panel):
         self._show(study if study.entries else Study())
 
     def open(self, entry: Entry, plane: int) -> None:
-        """An input that was only looked at makes way for the next."""
-        last, before = self._opened, links_in(self.viewer)
-        link = show_result(self.viewer, entry.result)
-        if link is not last:
-            if last in before and not last.analysis.unsaved and not self._awaits_measuring(last):
-                layers = [x for x in self.viewer.layers if x is last.image or last.owns(x)]
-                for layer in reversed(layers):
-                    self.viewer.layers.remove(layer)
-            self._opened = None if link in before else link
-            self.viewer.reset_view()
-        go_to_plane(self.viewer, link.layer, plane)
+        self.revisiting.open(entry, plane)
         self.table.select(entry.result.folder)
 
     def set_surface(self) -> None:
         for link in links_in(self.viewer):
-            if link.layer.visible and (entry := self._entry_of(link)):
+            if link.layer.visible and (entry := self.revisiting.entry_of(link)):
                 self.edit({entry.result.folder: Edit(surface=link.z)})
                 return
         raise NucsegError("Double-click a stack's name to open it, and go to its surface.")
 
     def save(self) -> None:
         study, sheet = self.study, self._sheet
-        if unsaved := [x.layer.name for x in links_in(self.viewer) if self._lacks_work_of(x)]:
-            self._tried.clear()
+        if unsaved := self.revisiting.left_out():
             raise NucsegError(
-                f"The study does not have the corrections of {unsaved[0]} yet. Save its analysis, "
-                "and let it be measured."
+                f"The study does not have the corrections of {unsaved[0].layer.name} yet. Save its "
+                "analysis, and let it be measured."
             )
         if not (chosen := ask_folder("The folder for the figures, tables and report")):
             return
@@ -264,6 +245,7 @@ class StudyWidget(Panel):
             "use the Batch tab."
         ):
             return
+        inputs = [*inputs, *open_analyses(self.viewer, "nuclei", inputs)]
 
         def done(report: BatchReport) -> None:
             self._tell(report)
@@ -285,41 +267,9 @@ class StudyWidget(Panel):
         if entry := next((entry for entry in self.study.entries if entry.name == name), None):
             self.open(entry, plane)
 
-    def _entry_of(self, link: AnalysisLayer) -> Entry | None:
-        return next((e for e in self.study.entries if is_of(link.analysis, e.result)), None)
-
-    def _awaits_measuring(self, link: AnalysisLayer) -> bool:
-        """Whether it has been saved since its result was made."""
-        if (file := link.analysis.file) is None or not (entry := self._entry_of(link)):
-            return False
-        return file.checksum != entry.result.record.analysis_checksum
-
-    def _lacks_work_of(self, link: AnalysisLayer) -> bool:
-        analysis = link.analysis
-        unsaved = analysis.unsaved and (analysis.state.holds_work or analysis.file)
-        return bool(unsaved and self._entry_of(link)) or self._awaits_measuring(link)
-
-    def _measure_what_was_saved(self) -> None:
-        """One at a time, since each run rewrites its batch's summary."""
-        if self.remeasuring.task or not self.study.results:
-            return
-        for link in filter(self._awaits_measuring, links_in(self.viewer)):
-            file, entry = link.analysis.file, self._entry_of(link)
-            if file and entry and file.checksum not in self._tried:
-                break
-        else:
-            return
-        self._tried.add(file.checksum)
-
-        def work(progress: Progress) -> tuple[BatchReport, Study]:
-            report = measure_again(entry.result.folder, file.path, progress)
-            return report, Study().with_results(report.written or [entry.result.folder])
-
-        def done(outcome: tuple[BatchReport, Study]) -> None:
-            self._tell(outcome[0])
-            self._show(self.study.joined(outcome[1]))
-
-        self.remeasuring.run(f"Measuring {entry.name} again…", work, done)
+    def _on_measured(self, report: BatchReport, again: Study) -> None:
+        self._tell(report)
+        self._show(self.study.joined(again))
 
     def _say(self, text: str) -> None:
         self.hint.value, self.hint.visible = text, bool(text)
@@ -341,7 +291,9 @@ class StudyWidget(Panel):
         if reference and reference not in {entry.group for entry in study.counted}:
             study = replace(study, settings=study.settings.replace(reference=None))
         self.study, self.comparison, self.save_button.enabled = study, None, False
-        self.work.visible = self.sheet_button.enabled = bool(study.results)
+        self.work.visible = self.save_button.visible = self.sheet_button.enabled = bool(
+            study.results
+        )
         self._say("" if study.results else EMPTY)
         self.table.show_entries(study.entries, surfaces=study.has_depths)
         self.surface_button.visible = study.has_depths

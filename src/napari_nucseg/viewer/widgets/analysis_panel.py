@@ -1,9 +1,12 @@
 """A dock widget that works on one analysis at a time."""
 
+from collections.abc import Callable
+
+from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
 
 from ...labels.method import StorableMethod
-from ..live.analysis_layer import AnalysisLayer
+from ..live.analysis_layer import AnalysisLayer, holds_analysis, live
 from .panel import Panel
 
 
@@ -18,6 +21,24 @@ class AnalysisPanel[M: StorableMethod](Panel):
         """`link`, for the controls that are enabled only while there is one."""
         assert self.link is not None
         return self.link
+
+    def analysis_choice(
+        self, on_choice: Callable[[AnalysisLayer[M] | None], None], kind: str | None = None
+    ) -> ComboBox:
+        """A list of the layers that hold an analysis, of this job or of any."""
+        choice = self.layer_choice(lambda layer: holds_analysis(layer, kind))
+
+        def on_removed() -> None:
+            # The list does not tell when its last entry goes.
+            if self.link and choice.value is None:
+                on_choice(None)
+
+        choice.changed.connect(lambda: on_choice(self.chosen_analysis(choice)))
+        self.listen(self.viewer.layers.events.removed, on_removed)
+        return choice
+
+    def chosen_analysis(self, choice: ComboBox) -> AnalysisLayer[M] | None:
+        return live(self.viewer, choice.value) if choice.value else None
 
     def bind(self, link: AnalysisLayer[M] | None) -> None:
         if link is not self.link:

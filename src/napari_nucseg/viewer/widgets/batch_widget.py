@@ -10,7 +10,7 @@ from psygnal import Signal
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem
 
-from ...batch.inputs import RESULTS, inputs_in
+from ...batch.inputs import RESULTS, expanded, inputs_in
 from ...batch.report import BatchReport
 from ...batch.runner import run_batch
 from ...errors import NucsegError
@@ -24,14 +24,17 @@ from ...image.image import Image, named
 from ...jobs import job_for
 from ...labels.analysis import Analysis
 from ...progress import Progress
-from ..live.analysis_layer import holds_analysis
+from ..live.analysis_layer import holds_analysis, links_in
 from .drops import Drops
-from .forms import ask_folder, button, column, embed, narrow, note, row
+from .forms import ask_folder, button, column, confirm, embed, narrow, note, row
 from .panel import Panel
 from .tasks import wait
 
 NO_LAYER = "Segment one image first. The batch uses the settings and model of that layer."
-READY = "An image that has a saved analysis is counted once, with its corrections."
+READY = (
+    "Add the images, or drop their folder here, and press Run. An image that has a saved analysis "
+    "is counted once, with its corrections."
+)
 LINES_SHOWN = 10
 
 
@@ -56,7 +59,7 @@ class BatchWidget(Panel):
         self._paths: list[Path] = []
         self.files_button = button("Add files…", self.add_files)
         self.folder_button = button(
-            "Add a folder…", self.add_folder, "A folder of frames: one stack."
+            "Add a folder as one…", self.add_folder, "Its pictures are one stack, or one brain."
         )
         self.study_button = button(
             "Add all in a folder…",
@@ -131,7 +134,7 @@ class BatchWidget(Panel):
         chosen = [each for each in kept if type(each) in job.settings_classes]
         settings = StoredSettings.chosen_on(method.image, chosen, method.model)
         source = method.image.source
-        inputs = [*self._paths, *self._open_analyses(job.kind)]
+        inputs = [*self._paths, *open_analyses(self.viewer, job.kind, self._paths)]
         out, overwrite = Path(self.out.value).expanduser(), self.overwrite.value
 
         def work(progress: Progress) -> BatchReport:
@@ -165,24 +168,6 @@ class BatchWidget(Panel):
                 self._paths.append(path)
                 QListWidgetItem(printable(path), self.inputs).setToolTip(printable(path))
 
-    def _open_analyses(self, kind: str) -> list[Path]:
-        """The files of the inputs' analyses that are open here, wherever those were saved."""
-        files, inputs = [], {path.resolve() for path in self._paths}
-        for layer in self.viewer.layers:
-            if not holds_analysis(layer, kind):
-                continue
-            analysis: Analysis = layer.data.analysis
-            own = [each.path for each in (analysis.file, analysis.method.image.source) if each]
-            if inputs.isdisjoint(path.resolve() for path in own):
-                continue
-            if analysis.unsaved and (analysis.file or analysis.state.holds_work):
-                raise NucsegError(
-                    f"{layer.name} has changes that are not saved, and the batch would be without "
-                    "them. Save its analysis first."
-                )
-            files += [analysis.file.path] if analysis.file else []
-        return files
-
     def _show(self, summary: str, report: BatchReport) -> None:
         lines = [*report.problems, *report.notes]
         more = [f"… and {len(lines) - LINES_SHOWN} more."] * (len(lines) > LINES_SHOWN)
@@ -193,6 +178,26 @@ class BatchWidget(Panel):
     def _on_layer(self) -> None:
         self.work.enabled = self.layer.value is not None
         self.status.value = READY if self.layer.value else NO_LAYER
+
+
+def open_analyses(viewer: ViewerModel, kind: str, paths: Sequence[Path]) -> list[Path]:
+    """The files of the inputs' analyses that are open here. Any that need it are saved."""
+    inputs = wait(
+        lambda _: {each.resolve() for path in paths for each in (path, *expanded(path))},
+        "Looking for images…",
+    )
+    files = []
+    for link in links_in(viewer, kind):
+        analysis = link.analysis
+        own = [each.path for each in (analysis.file, analysis.method.image.source) if each]
+        if inputs.isdisjoint(path.resolve() for path in own):
+            continue
+        if analysis.unsaved and (analysis.file or analysis.state.holds_work):
+            question = f"{link.layer.name} has changes that the batch would lack. Save them now?"
+            if not (confirm(question) and link.saver.save()):
+                raise NucsegError(f"Save the analysis of {link.layer.name} first.")
+        files += [analysis.file.path] if analysis.file else []
+    return files
 
 
 def _all_in(folder: Path) -> list[Path]:

@@ -10,17 +10,10 @@ from qtpy.QtWidgets import QWidget
 
 from ...labels.analysis import Analysis, name_planes
 from ...labels.method import StorableMethod
-from ..live.analysis_layer import (
-    NEXT_KEY,
-    PREVIOUS_KEY,
-    REVIEW_KEY,
-    AnalysisLayer,
-    holds_analysis,
-    live,
-)
+from ..live.analysis_layer import NEXT_KEY, PREVIOUS_KEY, REVIEW_KEY, AnalysisLayer
 from ..live.tools import Tools
 from .analysis_panel import AnalysisPanel
-from .forms import button, column, confirm, heading, narrow, note, row
+from .forms import button, column, confirm, narrow, note, row
 from .tasks import reported
 from .trainer import Trainer
 
@@ -39,12 +32,15 @@ class ReviewControls(Protocol):
 
     def refresh(self) -> None: ...
 
+    def leave(self) -> None:
+        """The user has gone on to another widget."""
+
     def close_down(self) -> None: ...
 
 
 @runtime_checkable
 class Guided(Protocol):
-    """The layer of a job that can lead the user to its likeliest errors."""
+    """The layer of a job that has controls of its own for finding and mending errors."""
 
     def review_controls(self) -> ReviewControls: ...
 
@@ -54,8 +50,8 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.layer = self.layer_choice(holds_analysis)
-        self.hint, self._guidance = note(lines=3), column()
+        self.layer = self.analysis_choice(self._on_layer)
+        self.hint, self._guidance = note(lines=2), column()
         self.guided: ReviewControls | None = None
         self._build_tools()
         self._build_review()
@@ -73,22 +69,16 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         self.work = column(
             self.quick_tools,
             row(self.undo_button, self.redo_button),
-            heading("Learn"),
-            self.trainer,
-            heading("Analysis"),
-            row(self.save_button, self.save_as_button),
-            self.save_state,
-            self.recover_button,
-            heading("Finished planes"),
+            self.hint,
             self.reviewed,
-            self.marks,
             row(self.previous_button, self.next_button, self.revert_button),
+            self.marks,
+            self.trainer,
         )
-        self.lay_out(row("Labels", self.layer), self._guidance, self.hint, self.work)
-        self.layer.changed.connect(self._on_layer)
-        # The list does not tell when its last entry goes.
-        self.listen(self.viewer.layers.events.removed, self._on_removed)
-        self._on_layer()
+        saving = row(self.save_button, self.save_as_button)
+        self.saving = column(self.save_state, self.recover_button, saving)
+        self.lay_out(row("Labels", self.layer), self._guidance, self.work, pinned=self.saving)
+        self._on_layer(self.chosen_analysis(self.layer))
 
     def _build_tools(self) -> None:
         self.tool_buttons: dict[str, PushButton] = {}
@@ -97,7 +87,8 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         self.first, self.last = narrow(SpinBox()), narrow(SpinBox())
         for control in (self.on_range, self.first, self.last):
             control.changed.connect(self._set_range)
-        self.range_row = column(self.on_range, row("from", self.first, "to", self.last))
+        self._ends = row("from", self.first, "to", self.last)
+        self.range_row = column(self.on_range, self._ends)
         self.quick_tools = column(self._tool_rows, self.range_row)
         self.undo_button = button(f"Undo ({_keys('Ctrl+Z')})", lambda: self.bound.undo())
         self.redo_button = button(f"Redo ({_keys('Ctrl+Shift+Z')})", lambda: self.bound.redo())
@@ -105,22 +96,27 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
     def _build_review(self) -> None:
         self.reviewed = CheckBox(
             text=f"This plane is reviewed ({REVIEW_KEY})",
-            tooltip="<p>Freezes the plane: new settings and models leave it as it is.</p>",
+            tooltip="<p>Tick it when all is right here. New settings and models then leave it as "
+            "it is, and training learns from all of it.</p>",
         )
         self.reviewed.changed.connect(self._on_review)
         self.marks = note()
-        jump = "Go to the {} plane that is edited or reviewed."
+        jump = "Go to the {} one that is edited or reviewed."
         self.previous_button = button(
             f"◀ {PREVIOUS_KEY}", lambda: self.bound.jump(-1), jump.format("previous")
         )
         self.next_button = button(f"{NEXT_KEY} ▶", lambda: self.bound.jump(1), jump.format("next"))
-        self.revert_button = button("Revert…", self.revert, "Drop this plane's corrections.")
+        self.revert_button = button("Revert…", self.revert, "Drop the corrections made here.")
 
     def refresh(self) -> None:
         link = self.link
-        self.work.enabled = link is not None
+        self.work.enabled = self.saving.enabled = link is not None
         if link is None:
-            self.hint.value, self.recover_button.visible = NO_LAYER, False
+            self.hint.value, self.save_state.value, self.recover_button.visible = (
+                NO_LAYER,
+                "",
+                False,
+            )
             return
         if self.guided:
             self.guided.refresh()
@@ -131,12 +127,8 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
             widget.native.setChecked(name == tool)
         with self.reviewed.changed.blocked():
             self.reviewed.value = link.reviewed
-        corrections = link.store.corrections
-        edited = name_planes(z for z, plane in corrections.items() if plane.edited)
-        reviewed = name_planes(z for z, plane in corrections.items() if plane.reviewed)
-        self.marks.value = f"Edited: {edited}\nReviewed: {reviewed}"
-        if lapsed := [z for z, plane in corrections.items() if plane.outdated]:
-            self.marks.value += f"\nReviewed on other pixels: {name_planes(lapsed)}"
+        self.reviewed.text = f"This {link.plane_word} is reviewed ({REVIEW_KEY})"
+        self.marks.value = _marks(link)
         self.previous_button.enabled = self.next_button.enabled = bool(
             set(link.store.worked_on) - {link.z}
         )
@@ -147,7 +139,9 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
     def revert(self) -> None:
         z = self.bound.z
         whole = " The nuclei that they touch are reverted whole." * self.bound.store.linked
-        if confirm(f"Drop all corrections on plane {z}, and its review mark?{whole}"):
+        if confirm(
+            f"Drop all corrections on {self.bound.plane_word} {z}, and its review mark?{whole}"
+        ):
             self.bound.array.await_planes([z] * self.bound.store.linked)
             self.bound.store.revert(z)
 
@@ -156,12 +150,16 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
             self.guided.close_down()
         super().close_down()
 
+    def _on_visibility(self, visible: bool) -> None:
+        super()._on_visibility(visible)
+        window = self.native.window()
+        if self.guided and not visible and window.isVisible() and not window.isMinimized():
+            self.guided.leave()
+
     def save(self, ask: bool = False) -> None:
         self.bound.saver.save(ask=ask)
 
-    def _on_layer(self) -> None:
-        layer = self.layer.value
-        link = live(self.viewer, layer) if layer else None
+    def _on_layer(self, link: AnalysisLayer | None) -> None:
         if link is not self.link or link is None:
             self._show_guidance(link)
         self._show_tools(link.tools if link else None)
@@ -169,10 +167,6 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         if link:
             self.first.max = self.last.max = self.last.value = link.store.planes - 1
             self._set_range()
-
-    def _on_removed(self) -> None:
-        if self.link and self.layer.value is None:
-            self._on_layer()
 
     def _show_guidance(self, link: AnalysisLayer | None) -> None:
         if self.guided:
@@ -207,7 +201,7 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         self.bound.tools.toggle(name)
 
     def _set_range(self) -> None:
-        self.first.enabled = self.last.enabled = self.on_range.value
+        self._ends.visible = self.on_range.value
         if self.link:
             first, last = sorted([self.first.value, self.last.value])
             self.link.tools.planes = range(first, last + 1) if self.on_range.value else None
@@ -216,6 +210,18 @@ class CorrectWidget(AnalysisPanel[StorableMethod]):
         with reported():
             self.bound.review(reviewed)
         self.refresh()
+
+
+def _marks(link: AnalysisLayer) -> str:
+    def named(mark: str) -> str:
+        planes = (z for z, plane in link.store.corrections.items() if getattr(plane, mark))
+        return name_planes(planes).replace("plane", link.plane_word)
+
+    lapsed = named("outdated")
+    return (
+        f"Edited: {named('edited')}. Reviewed: {named('reviewed')}."
+        + f" Reviewed on other pixels: {lapsed}." * (lapsed != name_planes([]))
+    )
 
 
 def _save_state(analysis: Analysis) -> str:

@@ -92,6 +92,10 @@ class ParameterForm(Container):
             label.setText(f"{description.label} ({unit})" if unit else description.label)
             label.setToolTip(control.tooltip)
 
+    def offer(self, name: str, offered: bool) -> None:
+        """Hide the row of a parameter that has no effect at present."""
+        self._rows.setRowVisible(self.controls[name].native, offered)
+
     def captions(self) -> list[QLabel]:
         return self.native.findChildren(QLabel, options=Qt.FindChildOption.FindDirectChildrenOnly)
 
@@ -196,12 +200,6 @@ def note(text: str = "", *, lines: int = 0) -> Label:
         label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
         # In a style sheet, since the font and the padding are known only once it is docked.
         label.native.setStyleSheet(f"min-height: {lines}em")
-    return label
-
-
-def heading(text: str) -> Label:
-    label = note(text)
-    label.native.setStyleSheet("font-weight: bold; padding-top: 6px")
     return label
 
 

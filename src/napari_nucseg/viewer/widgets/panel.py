@@ -21,7 +21,7 @@ from qtpy.QtWidgets import (
 from ...progress import Progress
 from ..live.analysis_layer import links_in
 from ..live.live_layer import Emitter
-from ..live.napari_private import guard_drawing, unwrap
+from ..live.napari_private import guard_drawing, show_messages_whole, unwrap
 from ..live.saved_analyses import offer_saved_analyses
 from ..time_slider import follow_time
 from .forms import button, narrow, note, row
@@ -41,16 +41,23 @@ class Panel(Container):
         super().__init__(labels=False)
         self.viewer = unwrap(viewer)
         guard_drawing(self.viewer)
+        show_messages_whole(self.viewer)
         follow_time(self.viewer)
         self.margins = (0, 0, 0, 0)
         self._bars: list[TaskBar] = []
         self._listening: list[tuple[Emitter, Callable]] = []
 
-    def lay_out(self, *widgets: Widget) -> None:
+    def lay_out(
+        self, *widgets: Widget, grows: Widget | None = None, pinned: Container | None = None
+    ) -> None:
+        """The one that `grows` takes the spare height. What is `pinned` never scrolls away."""
         self.body = Container(widgets=widgets, labels=False)
         self.body.margins = (6, 4, 6, 4)
         self.body.native.layout().setSpacing(4)
-        self.body.native.layout().addStretch()
+        if grows is None:
+            self.body.native.layout().addStretch()
+        else:
+            self.body.native.layout().setStretchFactor(grows.native, 1)
         area = QScrollArea()
         area.setWidget(self.body.native)
         area.setWidgetResizable(True)
@@ -59,6 +66,9 @@ class Panel(Container):
         area.setMinimumWidth(340)
         area.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.native.layout().addWidget(area)
+        if pinned is not None:
+            pinned.margins = (6, 0, 6, 0)
+            self.native.layout().addWidget(pinned.native)
         self._wheel = _WheelScrollsOnly(area)
         for kind in (QAbstractSpinBox, QComboBox, QSlider):
             for control in area.findChildren(kind):

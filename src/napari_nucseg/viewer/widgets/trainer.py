@@ -1,6 +1,8 @@
 """The part of the Correct widget that trains in the background, and offers the result."""
 
+import warnings
 from dataclasses import replace
+from html import escape
 
 from magicgui.widgets import Container
 
@@ -17,7 +19,12 @@ from .panel import TaskBar
 
 ROUND = 30
 """The answers after which training starts by itself."""
-IN_USE = " The new model is in use. Undo takes it back."
+IN_USE = "The new model is in use. Undo takes it back."
+NO_GAIN = "No change to the model helped, so it stays as it is. Your corrections stand."
+
+# Training stops these fits early on purpose, and silences them. But another thread's
+# `catch_warnings` can undo that meanwhile, and napari would show the warning to the user.
+warnings.filterwarnings("ignore", "Stochastic Optimizer|lbfgs failed", module="sklearn")
 
 
 class Trainer(Container):
@@ -37,7 +44,7 @@ class Trainer(Container):
         self.drop_button = button("Drop", lambda: self._show(None))
         self._choice = row(self.keep_button, self.save_button, self.drop_button)
         super().__init__(
-            widgets=[self.train_button, tasks, self._choice, self.result], labels=False
+            widgets=[self.train_button, tasks, self.result, self._choice], labels=False
         )
         self.margins = (0, 0, 0, 0)
 
@@ -81,7 +88,7 @@ class Trainer(Container):
         self._trained_from = method = analysis.method.with_model(self.training.model)
         analysis.adopt(replace(analysis.state, method=method))
         self.keep_button.enabled = self.drop_button.enabled = False
-        self.result.value += IN_USE
+        self.result.value = IN_USE
 
     def save_model(self) -> None:
         assert self._analysis
@@ -94,4 +101,14 @@ class Trainer(Container):
         self.training, self.result.visible = training, training is not None
         self._choice.visible = training is not None and not training.unchanged
         self.keep_button.enabled = self.drop_button.enabled = True
-        self.result.value = verdict(training) if training else ""
+        self.result.value = _in_short(training) if training else ""
+        self.result.tooltip = f"<p>{escape(verdict(training))}</p>" if training else ""
+
+
+def _in_short(training: Training[Model]) -> str:
+    """The tooltip has what was learned, and from what."""
+    if training.unchanged:
+        return NO_GAIN
+    scores = f"Score {training.before:.3f} before, {training.after:.3f} after."
+    warning = " That is no gain." * (not training.learned and training.after <= training.before)
+    return " ".join(filter(None, ["A new model is ready.", training.effect, scores + warning]))

@@ -68,6 +68,10 @@ class GuideControls(Container):
         self.gallery = self.gallery or Gallery(self.guide, main_window(self.guide.live.viewer))
         self.gallery.open_page()
 
+    def leave(self) -> None:
+        """Not at once: Qt is busy with its docks. The next review goes on where this one ends."""
+        self.guide.live.soon(self.guide.stop)
+
     def close_down(self) -> None:
         self.readout.forget()
         gallery, self.gallery = self.gallery, None

@@ -1,11 +1,10 @@
-"""The part of the Hippocampus widget that measures, evaluates and exports."""
+"""The "Measure hippocampus" widget: tables, volumes, scores and the export."""
 
 import pandas as pd
-from magicgui.widgets import Container
 from matplotlib.axes import Axes
+from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.notifications import show_info
-from qtpy.QtWidgets import QTabWidget
 
 from ...atomic import new_folder
 from ...errors import NucsegError
@@ -24,35 +23,43 @@ from ..images import finest, suggested_path
 from ..live.analysis_layer import holds_analysis
 from ..widgets.analysis_panel import AnalysisPanel
 from ..widgets.canvas import Canvas
-from ..widgets.forms import ask_folder, ask_open_path, ask_save_path, button, embed, row
+from ..widgets.forms import (
+    ask_folder,
+    ask_open_path,
+    ask_save_path,
+    button,
+    column,
+    embed,
+    note,
+    row,
+)
 from ..widgets.table_view import TableView
+from ..widgets.tabs import Tabs
 from ..widgets.tasks import LatestTask, Task
 from .guide_layers import COLOURS
+from .series_view import SeriesView
+from .status import describe
 
 SHOWN = "^((area|length|thickness)_(um2?|px)|mean_stain|background)$"
 HEADINGS = {"_um2": " (µm²)", "_um": " (µm)", "_px": " (px)", "_": " "}
+NO_LAYER = "Find the hippocampus first, or drop a saved analysis (.nucseg) on the window."
+LAYER_KEY = "sp is the pyramidal layer of CA1 to CA3, and sg the granule layer of DG."
 
 
-class Measuring(Container):
+class MeasureSectionsWidget(AnalysisPanel[SectionMethod]):
     """The tables and the profile of the section in view follow its labels."""
 
-    def __init__(self, panel: AnalysisPanel[SectionMethod]) -> None:
-        self._panel = panel
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
         self._latest = LatestTask()
         self._measured: tuple = ()
+        self.layer = self.analysis_choice(self.bind, SectionMethod.kind)
+        self.status = note(lines=2)
         self.subfields, self.layers = TableView(sorts=True), TableView()
-        self.channels = TableView(sorts=True)
-        self.scores = TableView()
-        self.profile = Canvas(panel.viewer, rows=1, height=160)
-        self.tabs = QTabWidget()
-        self.tabs.addTab(self.subfields, "Subfields")
-        self.tabs.addTab(self.layers, "Layers")
-        self.tabs.addTab(self.channels, "Channels")
-        self.tabs.addTab(self.profile, "Profile")
-        self.tabs.addTab(self.scores, "Scores")
-        self.tabs.setFixedHeight(200)
-        self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 4px; }")
-        self.reference = panel.layer_choice(
+        self.channels, self.scores = TableView(sorts=True), TableView()
+        self.profile = Canvas(self.viewer, rows=1, height=260)
+        self.series = SeriesView(self)
+        self.reference = self.layer_choice(
             lambda layer: isinstance(layer, Labels) and not holds_analysis(layer),
             follow=False,
             nothing="from disk…",
@@ -60,19 +67,38 @@ class Measuring(Container):
         self.evaluate_button = button(
             "Evaluate", self.evaluate, "TP, FP and Dice against labels: 1 sp, 2 sg, 255 uncertain."
         )
+        evaluation = row("Reference", self.reference, self.evaluate_button)
+        self.tabs = Tabs(
+            {
+                "Subfields": self.subfields,
+                "Volumes": self.series,
+                "Layers": column(embed(self.layers), note(LAYER_KEY)),
+                "Channels": self.channels,
+                "Profile": self.profile,
+                "Scores": column(evaluation, embed(self.scores)),
+            }
+        )
         self.export_button = button(
             "Export all sections…",
             self.export,
             "Labels, overlays, tables and a contact sheet, with corrections.",
         )
-        self.tasks = panel.task_bar()
-        evaluation = row("Reference", self.reference, self.evaluate_button)
-        parts = [embed(self.tabs), evaluation, self.export_button, self.tasks]
-        super().__init__(widgets=parts, labels=False)
-        self.margins = (0, 0, 0, 0)
+        self.work = embed(self.tabs)
+        self.lay_out(
+            row("Labels", self.layer),
+            self.status,
+            self.work,
+            grows=self.work,
+            pinned=column(self.tasks, self.export_button),
+        )
+        self.bind(self.chosen_analysis(self.layer))
 
     def refresh(self) -> None:
-        link = self._panel.link
+        link = self.link
+        self.work.enabled = self.export_button.enabled = link is not None
+        self.status.value = describe(link, "") if link else NO_LAYER
+        self.tabs.offer("Volumes", bool(link and link.store.planes > 1))
+        self.series.refresh()
         if link and not link.store.ready(link.z):
             link = None
         state = (link.analysis.method, link.store.corrections, link.z) if link else ()
@@ -87,11 +113,12 @@ class Measuring(Container):
             store, z = link.store.snapshot(), link.z
             self._latest.run(lambda: report_section(store, z), self._on_measured)
 
-    def forget(self) -> None:
+    def close_down(self) -> None:
         self._latest.forget()
+        super().close_down()
 
     def evaluate(self) -> None:
-        store = self._panel.bound.store.snapshot()
+        store = self.bound.store.snapshot()
         source = store.method.image.source
         if self.reference.value:
             reference = finest(self.reference.value)
@@ -108,7 +135,7 @@ class Measuring(Container):
         )
 
     def export(self) -> None:
-        store = self._panel.bound.store.snapshot()
+        store = self.bound.store.snapshot()
         suggestion = f"{suggested_path(store.method.image)} hippocampus"
         if path := ask_save_path("Export to a new folder", suggestion, ""):
 
@@ -121,7 +148,6 @@ class Measuring(Container):
     def _scored(self, table: pd.DataFrame) -> None:
         names = {"tp": "TP", "fp": "FP", "dice_sp": "Dice sp", "dice_sg": "Dice sg"}
         self.scores.show_table(table.round(3).rename(columns=names)[[*names.values(), "section"]])
-        self.tabs.setCurrentWidget(self.scores)
 
     def _on_measured(self, task: Task[SectionReport]) -> None:
         try:
