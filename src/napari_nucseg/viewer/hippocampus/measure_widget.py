@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.axes import Axes
 from napari.components import ViewerModel
-from napari.layers import Labels
+from napari.layers import Labels, Layer
 from napari.utils.notifications import show_info
 
 from ...atomic import new_folder
@@ -21,6 +21,7 @@ from ...image.references import read_reference
 from ...progress import Progress
 from ..images import finest, suggested_path
 from ..live.analysis_layer import holds_analysis
+from ..live.live_layer import ILLUSTRATION
 from ..widgets.analysis_panel import AnalysisPanel
 from ..widgets.canvas import Canvas
 from ..widgets.forms import (
@@ -46,6 +47,11 @@ NO_LAYER = "Find the hippocampus first, or drop a saved analysis (.nucseg) on th
 LAYER_KEY = "sp is the pyramidal layer of CA1 to CA3, and sg the granule layer of DG."
 
 
+def _may_be_reference(layer: Layer) -> bool:
+    ours = holds_analysis(layer) or ILLUSTRATION in layer.metadata
+    return isinstance(layer, Labels) and not ours
+
+
 class MeasureSectionsWidget(AnalysisPanel[SectionMethod]):
     """The tables and the profile of the section in view follow its labels."""
 
@@ -53,6 +59,7 @@ class MeasureSectionsWidget(AnalysisPanel[SectionMethod]):
         super().__init__(napari_viewer)
         self._latest = LatestTask()
         self._measured: tuple = ()
+        self._in_front = False
         self.layer = self.analysis_choice(self.bind, SectionMethod.kind)
         self.status = note(lines=2)
         self.subfields, self.layers = TableView(sorts=True), TableView()
@@ -60,7 +67,7 @@ class MeasureSectionsWidget(AnalysisPanel[SectionMethod]):
         self.profile = Canvas(self.viewer, rows=1, height=260)
         self.series = SeriesView(self)
         self.reference = self.layer_choice(
-            lambda layer: isinstance(layer, Labels) and not holds_analysis(layer),
+            _may_be_reference,
             follow=False,
             nothing="from disk…",
         )
@@ -99,7 +106,8 @@ class MeasureSectionsWidget(AnalysisPanel[SectionMethod]):
         self.status.value = describe(link, "") if link else NO_LAYER
         self.tabs.offer("Volumes", bool(link and link.store.planes > 1))
         self.series.refresh()
-        if link and not link.store.ready(link.z):
+        unseen = self.behind_a_tab and not self._in_front
+        if unseen or (link and not link.store.ready(link.z)):
             link = None
         state = (link.analysis.method, link.store.corrections, link.z) if link else ()
         if state == self._measured:
@@ -112,6 +120,12 @@ class MeasureSectionsWidget(AnalysisPanel[SectionMethod]):
         if link:
             store, z = link.store.snapshot(), link.z
             self._latest.run(lambda: report_section(store, z), self._on_measured)
+
+    def _on_visibility(self, visible: bool) -> None:
+        super()._on_visibility(visible)
+        self._in_front = visible
+        if visible:
+            self.refresh()
 
     def close_down(self) -> None:
         self._latest.forget()

@@ -50,7 +50,7 @@ class SeriesView(Container):
         self.curve.changed.connect(self._plot)
         self.canvas = Canvas(panel.viewer, rows=1, height=170)
         self.canvas.figure.subplots_adjust(top=0.8)  # The legend lies above the axes.
-        self.volumes.setMinimumHeight(190)
+        self.volumes.setMinimumHeight(206)
         self.plot = column(embed(self.volumes), row("Plot", self.curve), embed(self.canvas))
         start = row(self.measure_button, self.by_subfield)
         super().__init__(widgets=[start, self.tasks, self.remarks, self.plot], labels=False)

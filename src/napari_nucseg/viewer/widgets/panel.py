@@ -81,6 +81,10 @@ class Panel(Container):
         self.listen(self.viewer.layers.events.inserted, self._on_new_layer)
         self._on_new_layer()
 
+    @property
+    def behind_a_tab(self) -> bool:
+        return self.native.window().isVisible() and self.native.visibleRegion().isEmpty()
+
     def listen(self, signal: Emitter, slot: Callable) -> None:
         """Connect to something that outlives this widget."""
         signal.connect(slot)

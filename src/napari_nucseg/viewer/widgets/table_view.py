@@ -24,6 +24,7 @@ class TableView(QTableView):
         header.hide()
         header.setDefaultSectionSize(20)
         self._headings = cast(QHeaderView, self.horizontalHeader())
+        self._headings.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self._headings.setResizeContentsPrecision(10)
         if sorts:
             self._headings.sectionClicked.connect(self._on_heading)
