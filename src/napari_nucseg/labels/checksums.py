@@ -13,9 +13,11 @@ import dask.array as da
 import numpy as np
 
 from ..cores import side_by_side
-from ..errors import UnreadablePlane
+from ..errors import Cancelled, UnreadablePlane
 from ..image.image import Array, Image, read_now
 from ..progress import Progress, unwatched
+from .method import is_slide_sized
+from .watching import plane_progress
 
 BANDS_AT_ONCE = 4
 
@@ -63,7 +65,9 @@ def bands(plane: Array) -> Iterator[memoryview]:
     if isinstance(plane, da.Array):
         edges = np.cumsum([0, *plane.chunks[0]]).tolist()
         parts = [plane[top:bottom] for top, bottom in pairwise(edges)]
-    for part in side_by_side(read_now, parts, min(len(parts), BANDS_AT_ONCE)):
+    progress = plane_progress if is_slide_sized(plane.shape[:2]) else unwatched
+    for done, part in enumerate(side_by_side(read_now, parts, min(len(parts), BANDS_AT_ONCE))):
+        progress(done, len(parts))
         yield np.ascontiguousarray(part, part.dtype.newbyteorder("<")).data
 
 
@@ -72,5 +76,7 @@ def reading_plane() -> Iterator[None]:
     """Layers come from any plugin's reader, so reading one of their planes can raise anything."""
     try:
         yield
+    except Cancelled:
+        raise
     except Exception as error:
         raise UnreadablePlane(str(error) or type(error).__name__) from error

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import (
     TYPE_CHECKING,
@@ -17,6 +18,7 @@ from typing import (
 import numpy as np
 
 from ..image.image import Image
+from ..measure import planes
 from ..measure.settings import DepthSettings
 from ..models.model import Model
 from ..models.training import Training
@@ -190,3 +192,8 @@ class StorableMethod(Method, Protocol):
     @classmethod
     def from_stored(cls, image: Image, settings: Mapping[str, Any], model: Any) -> Self:
         """From `stored_settings`, and a model of its job or None for the shipped one."""
+
+
+def is_slide_sized(shape: tuple[int, ...]) -> bool:
+    """Whether it is that of one plane that is too large to hold."""
+    return len(shape) == 2 and math.prod(shape) > planes.LARGEST_WHOLE

@@ -11,18 +11,21 @@ import numpy as np
 from psygnal import Signal
 
 from ..errors import NucsegError
+from ..measure.planes import Sliceable
 from ..progress import Progress
 from .cache import PlaneCache
 from .corrections import Corrections
 from .findings import Findings
 from .linked import LinkedPlanes
 from .memo import Memo
-from .method import Method, PlaneLabels, Sections, StorableMethod, is_linked
+from .method import Method, PlaneLabels, Sections, StorableMethod, is_linked, is_slide_sized
 from .prefetch import Prefetcher
 
 Key = Any
 """Whatever NumPy takes as an index."""
 SKETCHES_KEPT = 64
+MOST_LOOKED_UP = 2**25
+"""Pixels of a slide that are read one by one, rather than from the whole plane."""
 
 
 class StackLabels[M: Method]:
@@ -40,10 +43,13 @@ class StackLabels[M: Method]:
     ) -> None:
         self.shape, self.dtype = method.shape, method.dtype
         self.planes = math.prod(self.shape[:-2])
+        self.slide = method.instances and is_slide_sized(self.shape)
+        """Whether its one plane takes minutes and gigabytes. `request` does not search it."""
         self.corrections: Mapping[int, Corrections] = dict(corrections)
         """By plane, for those edited or reviewed. Replaced on change, so safe to keep."""
         self._untouched = Corrections.none(self.shape[-2:], self.dtype)
         self._seen: tuple[PlaneCache, LinkedPlanes] | None = None
+        self._applied: tuple[PlaneLabels, Corrections, PlaneLabels] | None = None
         self._use(method, findings)
         self._requested: int | None = None
         self._prefetcher = Prefetcher(self._prefetch, self.planes, math.prod(self.shape[-2:]))
@@ -58,13 +64,18 @@ class StackLabels[M: Method]:
         if self.linked:
             return self._view.plane(z)
         corrections = self._corrections(z)
-        return corrections.apply(self._found(z, corrections), instances=self._method.instances)
+        found, last = self._found(z, corrections), self._applied
+        # A slide is read anew whenever the view moves.
+        if not (last and last[0] is found and last[1] is corrections):
+            shown = corrections.apply(found, instances=self._method.instances)
+            last = self._applied = found, corrections, shown
+        return last[2]
 
     def labels(self, z: int, key: Key = ...) -> np.ndarray:
         """A copy of `plane[key]`."""
         labels = self.plane(z).labels
         rows, columns = coordinates(labels.shape, key)
-        if 64 * rows.size < math.prod(labels.shape):
+        if rows.size < (MOST_LOOKED_UP if self.slide else math.prod(labels.shape) / 64):
             return labels.at(rows * labels.shape[1] + columns)
         return labels.decode()[key]
 
@@ -80,10 +91,11 @@ class StackLabels[M: Method]:
             return None
         return self._corrections(z).apply(latest, instances=True).labels.decode()
 
-    def each_plane(self, progress: Progress) -> Iterator[np.ndarray]:
+    def each_plane(self, progress: Progress) -> Iterator[Sliceable]:
         for z in range(self.planes):
             progress(z, self.planes)
-            yield self.plane(z).labels.decode()
+            labels = self.plane(z).labels
+            yield labels if self.slide else labels.decode()
 
     def ready(self, z: int) -> bool:
         """Whether reading the plane would return at once."""
@@ -179,13 +191,16 @@ class StackLabels[M: Method]:
     def _use(self, method: M, findings: Findings | None) -> None:
         find = partial(findings.find, cast(StorableMethod, method)) if findings else method.segment
         self._method, self.findings = method, findings
-        self._cache, self.linked = PlaneCache(find), is_linked(method)
+        self._cache = PlaneCache(find, self.computed.emit if self.slide else None)
+        self.linked = is_linked(method)
         self._sketches = Memo[int, PlaneLabels](SKETCHES_KEPT)
         self._reaches: dict[int, tuple[range, array[int]]] = {}
         """The planes that each plane's objects reach, and their ids. It outlasts the cache."""
 
     def _prefetch(self, z: int) -> None:
         if self.ready(z) or (self.error(z) and z != self._requested):
+            return
+        if self.slide and not self._saved(z):
             return
         try:
             self.plane(z)
@@ -197,12 +212,15 @@ class StackLabels[M: Method]:
     def _sketch(self, z: int) -> None:
         """On a thread of its own, since the other may be busy with a block for many seconds."""
         sketches, method = self._sketches, self._method
-        saved = self.findings is not None and self.findings.holds(cast(StorableMethod, method), z)
-        if is_linked(method) and not (saved or self.ready(z) or sketches.peek(z)):
+        if is_linked(method) and not (self._saved(z) or self.ready(z) or sketches.peek(z)):
             with suppress(NucsegError):  # The plane itself will fail in the same way.
                 if sketch := method.provisional(z):
                     sketches.put(z, sketch)
                     self.computed.emit(z)
+
+    def _saved(self, z: int) -> bool:
+        findings, method = self.findings, cast(StorableMethod, self._method)
+        return findings is not None and findings.holds(method, z)
 
 
 def coordinates(shape: tuple[int, ...], key: Key) -> list[np.ndarray]:

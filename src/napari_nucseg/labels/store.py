@@ -10,6 +10,7 @@ import numpy as np
 from psygnal import Signal
 
 from .corrections import Corrections, changed_ids
+from .drafts import Draft, SlideDraft
 from .findings import Findings
 from .history import UNDO_STEPS, Change, Step
 from .ids import unused_ids
@@ -38,7 +39,7 @@ class LabelStore[M: Method](StackLabels[M]):
         findings: Findings | None = None,
     ) -> None:
         super().__init__(method, corrections or {}, findings)
-        self._drafts: dict[int, tuple[Runs, np.ndarray]] = {}
+        self._drafts: dict[int, Draft | SlideDraft] = {}
         self._step_start: Mapping[int, Corrections] | None = None
         self._undo: deque[Step] = deque(maxlen=UNDO_STEPS)
         self._redo: deque[Step] = deque(maxlen=UNDO_STEPS)
@@ -63,7 +64,7 @@ class LabelStore[M: Method](StackLabels[M]):
     def labels(self, z: int, key: Key = ...) -> np.ndarray:
         """A copy of `plane[key]`, with any stroke in progress."""
         draft = self._drafts.get(z)
-        return draft[1][key].copy() if draft else super().labels(z, key)
+        return draft[key] if draft else super().labels(z, key)
 
     def snapshot(self) -> LabelStore[M]:
         """The labels as they are now, for a long job that later edits must not reach."""
@@ -80,14 +81,13 @@ class LabelStore[M: Method](StackLabels[M]):
     def write(self, z: int, key: Key, value: int | np.ndarray) -> None:
         """Set `plane[key]`. Writes cost no more than in memory; `commit` makes them one step."""
         if z not in self._drafts:
-            before = self.plane(z).labels
-            self._drafts[z] = before, before.decode()
-        self._drafts[z][1][key] = value
+            self._drafts[z] = (SlideDraft if self.slide else Draft)(self.plane(z).labels)
+        self._drafts[z][key] = value
 
     def commit(self) -> bool:
         """Turn the writes so far into corrections. Tells whether they changed anything."""
         drafts, self._drafts, instances = self._drafts, {}, self.method.instances
-        edits = {z: (before, Runs.encode(after)) for z, (before, after) in drafts.items()}
+        edits = {z: (draft.before, draft.after) for z, draft in drafts.items()}
         step = {z: self._corrections(z).record(*edits[z], instances=instances) for z in edits}
         if self.linked:
             touched = {z: changed_ids(*edit) for z, edit in edits.items()}

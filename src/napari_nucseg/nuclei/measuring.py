@@ -17,18 +17,21 @@ from ..labels.analysis import Analysis
 from ..labels.method import PlaneLabels
 from ..labels.runs import Runs
 from ..labels.store import LabelStore
+from ..labels.watching import plane_progress
 from ..measure.planes import at_once
 from ..measure.settings import DepthSettings
 from ..progress import Progress, unwatched
 from .assay import Assay, PlaneResult
 from .calibration import settings_for
 from .doubts import doubt
+from .glass import is_slide
 from .method import NucleiMethod
 from .model import NucleiModel
 from .pipeline import score_objects
 from .review.ranking import REVIEWED
 from .segment import as_image, check_dimensions
 from .settings import NucleiSettings
+from .slides import slide_result
 from .steps.field_of_view import field_of_view
 from .steps.intensity import clean_plane
 
@@ -100,6 +103,9 @@ class Labelled:
         return isinstance(given, _Given) and labels.same_as(Runs.encode(given.objects(z)))
 
     def result(self, z: int) -> PlaneResult:
+        if is_slide(self.method.image):
+            plane = plane_to_measure(self.store, z)
+            return slide_result(self.method, self.assay, plane_progress, plane)
         picture = self.method.picture(z)
         return self.assay.plane(self.method, z, picture, plane_to_measure(self.store, z))
 

@@ -11,6 +11,7 @@ from ..labels.ids import id_dtype, stack_ids
 from ..labels.memo import Memo
 from ..labels.method import PlaneLabels
 from ..labels.runs import Runs
+from ..labels.watching import plane_progress
 from ..measure.settings import DepthSettings
 from ..progress import Progress
 from .calibration import with_pixel_size
@@ -119,6 +120,10 @@ class NucleiMethod:
         return self._stages_of(z, self.picture(z))
 
     def segment(self, z: int) -> PlaneLabels:
+        if is_slide(self.image):
+            from .slides import segment_slide  # It needs this module.
+
+            return segment_slide(self, plane_progress)
         picture = self.picture(z)
         return plane_labels(picture, self._stages_of(z, picture), z, self.shape)
 

@@ -88,13 +88,13 @@ def slide_result(
     if plane is not None:
         return _measured(method, assay, plane, progress)
     # Finding takes most of the time.
-    plane = _segmented(method, lambda done, total: progress(2 * done, 3 * total))
+    plane = segment_slide(method, lambda done, total: progress(2 * done, 3 * total))
     return _measured(
         method, assay, plane, lambda done, total: progress(2 * total + done, 3 * total)
     )
 
 
-def _segmented(method: NucleiMethod, progress: Progress) -> PlaneLabels:
+def segment_slide(method: NucleiMethod, progress: Progress) -> PlaneLabels:
     settings, shape, glass = method.complete_settings, method.shape, Glass.of(method.image)
     tiles = _tiles(method, glass.covered_in)
 

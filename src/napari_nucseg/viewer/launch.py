@@ -9,6 +9,7 @@ from qtpy.QtCore import QTimer
 
 from ..errors import NucsegError
 from ..hippocampus import segment_hippocampus
+from ..labels.method import is_slide_sized
 from ..nuclei.inference import shows_nuclei
 from .images import sections_of
 from .live.analysis_layer import holds_analysis
@@ -49,7 +50,7 @@ def open_window(path: Path | None = None, viewer: napari.Viewer | None = None) -
     job = None
     if resumed:
         job = HIPPOCAMPUS if hippocampus.link else NUCLEI
-    elif image:
+    elif image and not is_slide_sized(tuple(image.level_shapes[0])):
         with reported():
             job = _job_that_suits(image)
         if job == NUCLEI:

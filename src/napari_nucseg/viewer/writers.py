@@ -21,9 +21,10 @@ from .regions import value_names
 from .widgets.tasks import wait
 
 
-def write_analysis(path: str, layers: list[tuple[object, dict, str]]) -> list[str]:
+def write_analysis(path: str, layers: list[tuple[Array, dict, str]]) -> list[str]:
     """Of the layers given, the one analysis. It names its image, so that layer may come along."""
-    analyses = [data.analysis for data, _, _ in layers if isinstance(data, AnalysisLabels)]
+    arrays = [_finest(data, options) for data, options, _ in layers]
+    analyses = [data.analysis for data in arrays if isinstance(data, AnalysisLabels)]
     if len(analyses) != 1:
         raise NucsegError("To save an analysis, select one Labels layer that NucSeg made.")
     save_with_progress(analyses[0], Path(path))
@@ -32,7 +33,7 @@ def write_analysis(path: str, layers: list[tuple[object, dict, str]]) -> list[st
 
 def write_outline_layer(path: str, data: Array, options: dict[str, Any]) -> list[str]:
     """Values that the layer names are written as regions."""
-    store, names = _store(data, options), value_names(options["features"])
+    store, names = _store(_finest(data, options)), value_names(options["features"])
     wait(
         lambda progress: write_outlines(
             path, store.each_plane(progress), stack=store.planes > 1, names=names
@@ -43,7 +44,7 @@ def write_outline_layer(path: str, data: Array, options: dict[str, Any]) -> list
 
 
 def write_label_layer(path: str, data: Array, options: dict[str, Any]) -> list[str]:
-    store = _store(data, options)
+    store = _store(data := _finest(data, options))
     if isinstance(data, AnalysisLabels):
         method = data.analysis.method
         spacing = job_for(method.kind).spacing(data.analysis.state)
@@ -60,10 +61,13 @@ def write_label_layer(path: str, data: Array, options: dict[str, Any]) -> list[s
     return [path]
 
 
-def _store(data: Array, options: dict[str, Any]) -> LabelStore:
+def _finest(data: Array, options: dict[str, Any]) -> Array:
+    return data[0] if options.get("multiscale") else data
+
+
+def _store(data: Array) -> LabelStore:
     if isinstance(data, LiveLabels):
         return data.store.snapshot()
-    data = data[0] if options.get("multiscale") else data
     if data.ndim > 3:
         raise NucsegError(f"These labels have {data.ndim} dimensions, and a stack at most 3.")
     return LabelStore(PlaneWise(data.shape, np.dtype(data.dtype), Image(data).plane))

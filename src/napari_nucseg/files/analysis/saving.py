@@ -97,6 +97,7 @@ def _every_plane(store: LabelStore, findings: Findings, progress: Progress) -> d
                 )
         if saved := findings.holding(z, recipes):
             found[z] = saved.packed
+    progress(store.planes, store.planes)  # A slide's search may have been cancelled.
     return found
 
 

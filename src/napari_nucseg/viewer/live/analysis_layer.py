@@ -18,11 +18,12 @@ from ...labels.checksums import plane_checksums
 from ...labels.method import StorableMethod
 from ...labels.prefetch import LARGEST_PREFETCHED
 from ...labels.store import LabelStore
-from ..images import geometry, shown_by, time_suffix
+from ..images import finest, geometry, shown_by, time_suffix
 from ..widgets.tasks import LatestTask, Task, reported
 from .live_array import LiveLabels
 from .live_layer import LiveLayer, go_to_plane
 from .saver import Saver
+from .slides import layer_data
 from .tools import Tools
 
 REVIEW_KEY, NEXT_KEY, PREVIOUS_KEY = "R", "N", "Shift-N"
@@ -43,7 +44,7 @@ class AnalysisLayer[M: StorableMethod](LiveLayer):
 
     def __init__(self, viewer: ViewerModel, layer: Labels, image: ImageLayer | None) -> None:
         super().__init__(viewer, layer, image)
-        self.analysis: Analysis[M] = layer.data.analysis
+        self.analysis: Analysis[M] = finest(layer).analysis
         self.saver = Saver(self, self.analysis)
         self.tools = self.tools_class(self)
         self.bind_key(REVIEW_KEY, lambda: self.review(not self.reviewed))
@@ -140,15 +141,16 @@ class AnalysisLabels(LiveLabels):
 
 
 def holds_analysis(layer: Layer, kind: str | None = None) -> bool:
-    data = layer.data
+    data = finest(layer)
     return isinstance(data, AnalysisLabels) and kind in (None, data.analysis.method.kind)
 
 
 def live(viewer: ViewerModel, layer: Labels, image: ImageLayer | None = None) -> AnalysisLayer:
     """The link between this layer and its analysis, made now if there is none."""
-    if layer.data.link:
-        return layer.data.link
-    method = layer.data.analysis.method
+    array = finest(layer)
+    if array.link:
+        return array.link
+    method = array.analysis.method
     if image is None:
         image = next((x for x in viewer.layers if shown_by(x) is method.image), None)
     return import_module(f"..{method.kind}.layer", __package__).LAYER(viewer, layer, image)
@@ -160,7 +162,7 @@ def links_in(viewer: ViewerModel, kind: str | None = None) -> list[AnalysisLayer
 
 def add_analysis(viewer: ViewerModel, analysis: Analysis, image: ImageLayer) -> Labels:
     array = AnalysisLabels(analysis, attended=True)
-    layer = Labels(array, **label_options(analysis, image.name), **geometry(image))
+    layer = Labels(layer_data(array), **label_options(analysis, image.name), **geometry(image))
     live(viewer, layer, image)
     viewer.add_layer(layer)
     return layer
@@ -170,6 +172,6 @@ def label_options(analysis: Analysis, image_name: str) -> dict[str, Any]:
     return {
         "name": f"{image_name}{time_suffix(analysis.method.image)} {analysis.method.kind}",
         "opacity": 0.5,
-        "multiscale": False,
+        "multiscale": analysis.store.slide,
         "colormap": CyclicLabelColormap(colors=["transparent", *COLOURS.split()]),
     }

@@ -16,10 +16,11 @@ from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from ...errors import NucsegError, UnreadablePlane
 from ...labels.method import Method
 from ...labels.store import LabelStore
-from ..images import geometry
+from ..images import finest, geometry
 from ..widgets.tasks import Task, reported
 from .live_array import MAX_BYTES_AT_ONCE, LiveLabels, compute, too_large
 from .napari_private import guard_drawing, replace_history
+from .slides import refuse_slide
 
 GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 # The key in a layer's metadata that marks it as only illustrating other labels.
@@ -57,6 +58,7 @@ def bind_action(layer: Layer, key: str, action: Callable[[], None]) -> None:
 def add_view(viewer: ViewerModel, method: Method, image: Layer, **options: Any) -> LiveLayer:
     """Add a read-only layer of a method's labels, lying on `image`."""
     array = LiveLabels(LabelStore(method), attended=True)
+    refuse_slide(array.store, "This layer")
     layer = Labels(array, multiscale=False, **geometry(image), **options)
     layer.editable = False
     link = LiveLayer(viewer, layer, image)
@@ -76,7 +78,7 @@ class LiveLayer(QObject):
     def __init__(self, viewer: ViewerModel, layer: Labels, image: Layer | None) -> None:
         super().__init__()
         self.viewer, self.layer, self.image = viewer, layer, image
-        self.array: LiveLabels = layer.data
+        self.array: LiveLabels = finest(layer)
         self.store = self.array.store
         self.overlays: dict[str, LiveLayer] = {}
         self.companions: WeakSet[Layer] = WeakSet()
@@ -267,7 +269,7 @@ class LiveLayer(QObject):
             if self._failure and self._failure[0] == z and self.image is not None:
                 self._failure = None
                 self.image.refresh(extent=False)  # It may have been drawn blank.
-            if self._blank:
+            if self._blank or self.store.slide:
                 self._refresh()
         self.changed.emit()
 
@@ -313,7 +315,7 @@ class LiveLayer(QObject):
             setattr(self.layer, event.type, geometry(event.source)[event.type])
 
     def _on_data(self) -> None:
-        if self.layer.data is not self.array:
+        if finest(self.layer) is not self.array:
             self._detach()
 
     def _on_removed(self, event: Event) -> None:

@@ -13,11 +13,12 @@ from qtpy.QtCore import QTimer
 
 from ...errors import MissingImage
 from ...files.analysis import SUFFIX, SavedAnalysis, analyses_beside, open_analysis
-from ..images import LayerData, image_layer, placement, shown_by
+from ..images import LayerData, finest, image_layer, placement, shown_by
 from ..widgets.forms import ask_folder, ask_open_path
 from ..widgets.tasks import Task, wait
 from .analysis_layer import AnalysisLabels, label_options, links_in, live
 from .offers import offer, when
+from .slides import layer_data
 
 MOST_OFFERED = 3
 
@@ -41,7 +42,7 @@ def analysis_layers(
     if viewer is not None:
         _adopt_when_added(viewer, labels)
     options = label_options(analysis, shown.name) | placement(shown, labels.ndim)
-    return [image_layer(shown), (labels, options, "labels")]
+    return [image_layer(shown), (layer_data(labels), options, "labels")]
 
 
 def offer_saved_analyses(viewer: ViewerModel) -> None:
@@ -139,7 +140,7 @@ def _adopt_when_added(viewer: ViewerModel, labels: AnalysisLabels) -> None:
     """For a layer that is about to be made from a reader's data."""
 
     def adopt(event: Event) -> None:
-        if event.value.data is labels:
+        if finest(event.value) is labels:
             viewer.layers.events.inserted.disconnect(adopt)
             live(viewer, event.value)
 

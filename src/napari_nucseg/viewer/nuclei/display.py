@@ -89,6 +89,8 @@ class Display:
             settings.complete
             and viewer.dims.ndisplay == 2
             and size >= max(LEAST_IN_PIXELS, LEAST_ON_SCREEN / zoom)
-            and math.prod(self.live.store.shape[-2:]) <= LARGEST_OUTLINED
         )
+        if self.layer.multiscale:  # napari traces what is in view, at about the screen's scale.
+            return int(outlined)
+        outlined &= math.prod(self.live.store.shape[-2:]) <= LARGEST_OUTLINED
         return math.ceil(1 / zoom) if outlined else 0

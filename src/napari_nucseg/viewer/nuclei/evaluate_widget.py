@@ -19,6 +19,7 @@ from ...nuclei.evaluation import Compared, compare_store, score_table
 from ...nuclei.measuring import check_shapes
 from ..images import finest, geometry, suggested_path
 from ..live.live_layer import ILLUSTRATION, LiveLayer, add_view
+from ..live.slides import refuse_slide
 from ..widgets.forms import (
     ask_folder,
     ask_open_path,
@@ -89,6 +90,7 @@ class EvaluateWidget(Panel):
         if self.reference.value is None:
             raise NucsegError("Open a reference first.")
         store, reference = self.source.labelled().store, finest(self.reference.value)
+        refuse_slide(store, "Scoring")
         has_field = self.source.analysis or self.source.image.value
 
         def agreement(z: int) -> np.ndarray:

@@ -14,6 +14,7 @@ from ...measure.tables import Measurements
 from ...nuclei import results
 from ...nuclei.results import StackResult
 from ...progress import Progress, in_turn
+from ..live.slides import refuse_slide
 from .measuring.setup import Setup
 
 
@@ -68,6 +69,7 @@ def _time_plot(request: Request) -> None:
 
 
 def _overlays(request: Request) -> None:
+    refuse_slide(request.setup.labelled.store, "An overlay picture")
     with new_folder(request.path) as folder:
         results.write_overlays(request.setup.labelled, folder, request.progress)
 

@@ -107,7 +107,7 @@ class LabelsChoice(Container):
     @property
     def analysis(self) -> Analysis | None:
         layer = self.layer.value
-        return layer.data.analysis if layer and holds_analysis(layer) else None
+        return finest(layer).analysis if layer and holds_analysis(layer) else None
 
     @property
     def image_layer(self) -> ImageLayer | None:

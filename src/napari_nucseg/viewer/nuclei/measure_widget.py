@@ -162,9 +162,8 @@ class MeasureWidget(Panel):
         if self._layer is not None and self.source.layer.value is None:
             self._on_source()  # The list of layers has run empty.
         layer = self._layer
-        behind_a_tab = self.native.window().isVisible() and self.native.visibleRegion().isEmpty()
         # Colours that tell of measurements must follow corrections, whichever tab is in front.
-        if layer is None or (behind_a_tab and not self._colouring.active):
+        if layer is None or (self.behind_a_tab and not self._colouring.active):
             return
         z, self._z = self._z, plane_in_view(self.viewer, layer)
         if z != self._z and self.tallying.measured:
@@ -184,7 +183,9 @@ class MeasureWidget(Panel):
         self.tallying.adopt(setup)
         self.depth_form.show_values(setup.depth)
         stack = setup.labelled.store.planes > 1
-        self.all_button.visible = self.depth_fold.visible = stack
+        slide = setup.labelled.store.slide
+        self.all_button.text = "Measure the slide" if slide else "Measure all planes"
+        self.all_button.visible, self.depth_fold.visible = stack or slide, stack
         self.tabs.offer("Depth", stack)
         self.tabs.offer("Time", setup.series is not None)
         self._exports = exports_for(setup)
@@ -203,7 +204,8 @@ class MeasureWidget(Panel):
             by_value = self.positive.colour.value == VALUE
             self.time.catch_up(setup, self.positive.column.value if by_value else None)
         if tally is None:
-            self._show_nothing(tallying.problem or "Measuring…")
+            waits = setup.labelled.store.slide and not self.tasks.task and not tallying.complete
+            self._show_nothing(tallying.problem or ("Not measured yet." if waits else "Measuring…"))
             return
         if (marked := (tally, setup.labelled.assay.settings)) != self._marked:
             self._marked = marked

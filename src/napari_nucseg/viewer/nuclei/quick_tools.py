@@ -16,6 +16,7 @@ from ...nuclei.quick_edits import Point
 from ..images import geometry
 from ..live.live_layer import LiveLayer
 from ..live.new_labels import NewLabels
+from ..live.slides import refuse_slide
 from ..live.tools import Tool, Tools
 from ..widgets.tasks import reported, wait
 from .overlays import FIELD_OUTLINE, add_overlay
@@ -49,6 +50,11 @@ class QuickTools(Tools):
         if self._first_part:
             return f"Now click the other part{', on any plane' * self.store.linked}."
         return super().hint + IN_3D.get(self.tool, "") * self.store.linked
+
+    def take(self, tool: str | None) -> None:
+        if tool == "Exclude":
+            refuse_slide(self.store, "Excluding")
+        super().take(tool)
 
     def _release(self) -> None:
         self._first_part = None

@@ -21,6 +21,7 @@ from ..live.analysis_layer import AnalysisLayer
 from ..widgets.forms import note
 from ..widgets.tasks import LatestTask, Task
 
+UNSEARCHED = "A whole slide takes minutes. It is searched when you press Segment."
 Summary = dict[str, Any]
 """A row of the table of planes."""
 
@@ -54,7 +55,11 @@ class Readout(Container):
         if error := store.error(z):
             self.say(str(error))
         elif not store.ready(z):
-            self.say(f"{_plane_name(link)}: segmenting…")
+            self.say(UNSEARCHED if store.slide else f"{_plane_name(link)}: segmenting…")
+        elif store.slide:
+            plane = store.plane(z)
+            count = len(plane.scores.keys() | plane.corrected | plane.kept)
+            self.say(f"{_counted('This slide', count)}\nMeasure gives their sizes and the NCR.")
         elif about != self._about:
             name, found = _plane_name(link), store.found(z)
             if self._steady:
@@ -93,7 +98,7 @@ def _at_once(name: str, plane: PlaneLabels, *, with_ncr: bool) -> str:
 
 
 def _counted(name: str, count: int) -> str:
-    return f"{name}: {count} {'nucleus' if count == 1 else 'nuclei'}"
+    return f"{name}: {count:,} {'nucleus' if count == 1 else 'nuclei'}"
 
 
 def _plane_name(link: AnalysisLayer) -> str:

@@ -10,6 +10,7 @@ from napari.utils.events import Event
 
 from ...files.settings import StoredSettings
 from ...image.image import Image as Stack
+from ...labels.method import is_slide_sized
 from ...measure.settings import DepthSettings, MeasureSettings
 from ...models.model import Model
 from ...nuclei.calibration import settings_from
@@ -17,7 +18,7 @@ from ...nuclei.method import NucleiMethod
 from ...nuclei.model import NucleiModel, check_model
 from ...nuclei.settings import NucleiSettings
 from ...parameters import Parameters
-from ..images import stack_of
+from ..images import finest, stack_of
 from ..live.analysis_layer import AnalysisLayer, holds_analysis, live
 from ..widgets.analysis_panel import AnalysisPanel
 from ..widgets.forms import Fold, align, button, column, row
@@ -26,7 +27,7 @@ from ..widgets.settings_files import SettingsFiles
 from ..widgets.tasks import reported
 from .layer import add_nuclei
 from .overlays import OVERLAYS, TIME_MATRIX, add_overlay
-from .readout import Readout
+from .readout import UNSEARCHED, Readout
 from .settings_form import NucleiSettingsForm
 from .taking import LabelsTaker
 from .volume_choice import VolumeChoice
@@ -82,21 +83,31 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
 
     def start(self) -> None:
         """Segment, unless that has been done, or there is no image."""
-        if self.link is None and self.segment_button.enabled:
+        if self._due and self.segment_button.enabled:
             self.segment()
 
     def segment(self) -> None:
+        """Planes are segmented as they are shown, but a slide only now."""
+        link = self._live_layer()
+        if link.store.slide:
+            link.array.await_planes([0])
+
+    @property
+    def _due(self) -> bool:
+        return self.link is None or (self.link.store.slide and not self.link.store.ready(0))
+
+    def _add_layer(self) -> None:
         settings = self.form.settings
         model = self._models.get(settings.method)
         depth, measure = self._depth, self._measure
         chosen = settings.to_dict() | depth.to_dict()
         layer = add_nuclei(self.viewer, self.image.value, model=model, **chosen)
-        layer.data.analysis.measure = measure
+        finest(layer).analysis.measure = measure
 
     def refresh(self) -> None:
         link = self.link
         self.work.enabled = self.segment_button.enabled = not self._problem
-        self.segment_button.visible = link is None
+        self.segment_button.visible = self._due
         for name, box in self.overlays.items():
             with box.changed.blocked():
                 box.enabled, box.value = link is not None, bool(link and name in link.overlays)
@@ -105,9 +116,9 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
             self._models[method.settings.method] = method.model
             self.form.show_method(method)
             self.readout.show_plane(link)
-        else:
-            self.readout.say(self._problem)
         image = None if self._problem or self.image.value is None else stack_of(self.image.value)
+        if not link:
+            self.readout.say(UNSEARCHED if image and is_slide_sized(image.shape) else self._problem)
         self.volume.show_for(image, self.form.found, link.analysis.depth if link else self._depth)
         self.files.show_model(self._models.get(self.form.settings.method))
 
@@ -122,7 +133,7 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
 
     def _live_layer(self) -> AnalysisLayer[NucleiMethod]:
         if self.link is None:
-            self.segment()
+            self._add_layer()
         return self.bound
 
     def _on_depth(self, name: str, value: float | bool | None) -> None:
@@ -164,7 +175,9 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
 
     def _show_overlay(self, name: str, shown: bool) -> None:
         if shown:
-            add_overlay(self.bound, name)
+            with reported():
+                add_overlay(self.bound, name)
+            self.refresh()
         else:
             self.bound.overlays[name].remove()
 

@@ -13,6 +13,7 @@ from ...nuclei.method import NucleiMethod
 from ...nuclei.taking import with_labels
 from ..images import finest
 from ..live.analysis_layer import AnalysisLayer, holds_analysis
+from ..live.slides import refuse_slide
 from ..widgets.forms import ask_open_path, button, confirm, note, row
 from ..widgets.panel import Panel
 from ..widgets.tasks import wait
@@ -47,6 +48,7 @@ class LabelsTaker(Container):
 
     def _take(self, labels: Array) -> bool:
         link = self._nuclei()
+        refuse_slide(link.store, "Taking labels")
         link.store.commit()
         if link.store.worked_on and not confirm(REPLACE):
             return False

@@ -24,6 +24,7 @@ from ...image.image import Image, named
 from ...jobs import job_for
 from ...labels.analysis import Analysis
 from ...progress import Progress
+from ..images import finest
 from ..live.analysis_layer import holds_analysis, links_in
 from .drops import Drops
 from .forms import ask_folder, button, column, confirm, embed, narrow, note, row
@@ -128,7 +129,7 @@ class BatchWidget(Panel):
     def run(self) -> None:
         if not self._paths or not self.out.value.strip():
             raise NucsegError("Add some inputs, and choose a folder for the results.")
-        analysis: Analysis = self.layer.value.data.analysis
+        analysis: Analysis = finest(self.layer.value).analysis
         method, job = analysis.method, job_for(analysis.method.kind)
         kept = method.settings, analysis.depth, analysis.measure
         chosen = [each for each in kept if type(each) in job.settings_classes]

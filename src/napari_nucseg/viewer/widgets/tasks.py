@@ -9,6 +9,7 @@ from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QProgressDialog
 
 from ...errors import Cancelled, NucsegError
+from ...labels.watching import watching
 from ...progress import Progress, unwatched
 
 # Work that ends sooner than this needs no dialog.
@@ -91,7 +92,8 @@ class Task[T](QObject):
 
     def _run(self) -> None:
         try:
-            self._result = self._work(self._progress)
+            with watching(self._progress):
+                self._result = self._work(self._progress)
         except Exception as error:
             self._error = error
         self.finished.emit()

@@ -14,6 +14,7 @@ from ...models.model import Model
 from ...models.training import Training, verdict
 from ...progress import Progress
 from ..images import suggested_path
+from ..live.slides import refuse_slide
 from .forms import ask_save_path, button, note, row
 from .panel import TaskBar
 
@@ -67,6 +68,7 @@ class Trainer(Container):
         """Unless the user `asked`, having too little to learn from is no cause for a warning."""
         assert self._analysis
         store = self._analysis.store.snapshot()
+        refuse_slide(store, "Training")
         if asked and not store.corrections:
             raise NucsegError("Correct something, or mark a plane as reviewed first.")
 

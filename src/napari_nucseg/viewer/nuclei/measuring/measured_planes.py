@@ -3,7 +3,7 @@
 import math
 import time
 
-from ....errors import NucsegError
+from ....errors import Cancelled, NucsegError
 from ....nuclei.assay import PlaneResult
 from ....nuclei.measuring import Labelled
 from ....progress import Progress
@@ -57,6 +57,8 @@ class MeasuredPlanes:
                 if not (result and labelled.still_has(z, result.labels)):
                     result = labelled.result(z)
                 self._failed_at.pop(z, None)
+            except Cancelled:
+                raise
             except NucsegError:
                 self._failed_at[z] = time.monotonic()
                 result = PlaneResult.unreadable(labelled.method)

@@ -148,8 +148,10 @@ class NucleiTable(QWidget):
         self._draw_ring(layer, centre[-3:], 2 * size)
 
         def profile() -> LineProfile:
-            image, labels = labelled.method.plane(z), labelled.store.plane(z).labels.decode()
-            return line_profile(image, labels, label, pixel_size=settings.pixel_size)
+            labels = labelled.store.plane(z).labels
+            window = _around(*labels.pixels_of(label))
+            image = labelled.method.plane(z, window)
+            return line_profile(image, labels[window], label, pixel_size=settings.pixel_size)
 
         self._profiling.run(profile, self._show_profile)
         return centre
@@ -175,3 +177,11 @@ class NucleiTable(QWidget):
             if not np.array_equal(geometry(ring)[name], value):
                 setattr(ring, name, value)
         ring.data, ring.size, ring.visible = [centre], size, True
+
+
+def _around(rows: np.ndarray, columns: np.ndarray) -> tuple[slice, slice]:
+    """The rows of a nucleus, to its own width on either side. The plane may be a whole slide."""
+    if not rows.size:
+        return np.s_[0:1, 0:1]
+    left, right = columns.min(), columns.max() + 1
+    return np.s_[rows.min() : rows.max() + 1, max(2 * left - right, 0) : 2 * right - left]

@@ -65,12 +65,15 @@ class Tallying:
         self._tally_anew(setup, self.measured, z)
 
     def _measure_missing(self, measured: MeasuredPlanes, z: int) -> None:
+        slide = measured.labelled.store.slide
+        if slide and not self._whole_stack:
+            return
         planes = measured.missing(computed_only=not self._whole_stack)
         if measured.due(z):
             planes = [z, *(other for other in planes if other != z)]
         if planes:
             self.bar.run("Measuring…", lambda progress: measured.measure(planes, progress))
-            self.bar.visible = self._whole_stack and len(planes) > 1
+            self.bar.visible = self._whole_stack and (slide or len(planes) > 1)
 
     def _tally_anew(self, setup: Setup, measured: MeasuredPlanes, z: int) -> None:
         results, labelled = measured.results, setup.labelled

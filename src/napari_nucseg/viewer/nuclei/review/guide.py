@@ -17,6 +17,7 @@ from ....nuclei.review.questions import Question
 from ....nuclei.review.queue import Review, stack_questions
 from ...live.analysis_layer import AnalysisLayer
 from ...live.live_layer import go_to_plane
+from ...live.slides import refuse_slide
 from ...widgets.tasks import wait
 from ..display import HIDE_KEY, Display
 from .marks import Marks
@@ -88,6 +89,7 @@ class Guide:
 
     def prepared(self) -> Review:
         """The review of the present method, for which every plane may have to be segmented."""
+        refuse_slide(self.live.store, "The review")
         if self.review is None:
             store = self.live.store.snapshot()
             questions = wait(partial(stack_questions, store), "Looking for doubtful nuclei…")
