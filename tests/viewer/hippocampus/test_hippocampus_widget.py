@@ -361,6 +361,9 @@ def test_a_coronal_series_has_subfields_whose_borders_are_dragged_and_saved(view
     start = left[left[:, 0].argmin()]  # Between CA1 and CA2.
     viewer.scene.camera.center, viewer.scene.camera.zoom = start * 8, 0.2
     user.drag(borders, *(start + np.array([(0, 0), (-1, 2), (-10, 15), (-20, 40)])))
+    user.until(lambda: widget.link.analysis.method.guides)
+    assert areas() is None  # Behind another tab, it measures nothing.
+    measure.native.parent().raise_()
     user.until(lambda: areas() is not None and not areas().equals(before))
     moved = (areas() - before)[lambda change: change != 0]
     assert moved.index.tolist() == ["CA1 left dorsal", "CA2 left dorsal"]
@@ -372,9 +375,9 @@ def test_a_coronal_series_has_subfields_whose_borders_are_dragged_and_saved(view
     user.until(
         lambda: areas() is not None and areas()["CA2 right dorsal"] == after["CA2 left dorsal"]
     )
-    viewer.layers.selection.active = widget.link.layer
+    shown, viewer.layers.selection.active = areas(), widget.link.layer
     user.will_choose(tmp_path / "work.nucseg")
     user.dock("Correct and save").save()
     opened = read_analysis(tmp_path / "work.nucseg")
     rows = pd.DataFrame(report_section(opened.store, 2).subfields)
-    assert rows["area_um2"].tolist() == areas().tolist() and set(rows["status"]) == {"guided"}
+    assert rows["area_um2"].tolist() == shown.tolist() and set(rows["status"]) == {"guided"}

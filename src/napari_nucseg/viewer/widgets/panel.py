@@ -194,7 +194,9 @@ class TaskBar(Container):
         """Do `work` in the background, and give its result to `then` on the UI thread."""
         self.cancel()
         task = self.task = Task(work)
-        self.text.value, self.bar.max, self.visible = text, 0, True
+        self.text.value, self.bar.max = text, 0
+        # One that has no place in a panel would open as a window, and take the keyboard.
+        self.visible = self.native.parent() is not None
 
         def advance(done: int, total: int) -> None:
             if task is self.task:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from napari.utils.notifications import show_warning
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
-from qtpy.QtWidgets import QApplication, QProgressDialog
+from qtpy.QtWidgets import QApplication, QProgressDialog, QWidget
 
 from ...errors import Cancelled, NucsegError
 from ...labels.watching import watching
@@ -65,7 +65,7 @@ class Task[T](QObject):
 
     def dialog(self, text: str) -> QProgressDialog:
         """A progress dialog that cancels this task, and closes when it ends."""
-        dialog = QProgressDialog(text, "Cancel", 0, 0, QApplication.activeWindow())
+        dialog = QProgressDialog(text, "Cancel", 0, 0, _outermost_window())
         dialog.setWindowTitle("NucSeg")
         dialog.setMinimumDuration(PATIENCE_MS)
         dialog.setAutoReset(False)
@@ -97,6 +97,14 @@ class Task[T](QObject):
         except Exception as error:
             self._error = error
         self.finished.emit()
+
+
+def _outermost_window() -> QWidget | None:
+    """The active one may be a dialog that is closing, and would take its children with it."""
+    window = QApplication.activeWindow()
+    while window is not None and (parent := window.parentWidget()) is not None:
+        window = parent
+    return None if isinstance(window, QProgressDialog) else window
 
 
 def wait[T](work: Callable[[Progress], T], text: str) -> T:

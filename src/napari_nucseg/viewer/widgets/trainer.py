@@ -80,6 +80,8 @@ class Trainer(Container):
                     raise
                 return None
 
+        if self.training and self.training.unchanged:
+            self._show(None)
         self._trained_from = store.method
         self.tasks.run("Learning from your corrections…", work, self._show)
 
