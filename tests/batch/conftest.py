@@ -31,11 +31,11 @@ class Lab:
         )
         return path
 
-    def correct(self, image, to=None, side=20, parts=None, **typed):
+    def correct(self, image, to=None, side=20, parts=None, regions=(), **typed):
         """Draw a square nucleus on plane 0, and save the analysis, by default beside its image."""
         stack = read_stack(image, **(parts or {}))
         settings, depth = settings_from(stack, {}, typed)
-        analysis = Analysis(State(NucleiMethod(stack, settings), depth=depth))
+        analysis = Analysis(State(NucleiMethod(stack, settings), depth=depth, regions=regions))
         analysis.store.write(0, np.s_[4 : 4 + side, 4 : 4 + side], 9999)
         analysis.store.commit()
         path = self.folder / to if to else image.with_name(f"{stack.name}.nucseg")

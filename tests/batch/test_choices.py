@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_nucseg import NucleiSettings, NucsegError
+from napari_nucseg import NucleiSettings, NucsegError, save_outlines
+from napari_nucseg.batch.again import measure_again
 from napari_nucseg.files.settings import load_settings, save_settings
+from napari_nucseg.labels.sketches import Sketch
 from napari_nucseg.measure.settings import DepthSettings
+from napari_nucseg.progress import unwatched
 
 CALIBRATED = {"PhysicalSizeX": 1.0, "PhysicalSizeY": 1.0, "PhysicalSizeZ": 2.0}
 
@@ -22,6 +25,29 @@ def test_a_results_settings_repeat_its_run(lab, typed):
     assert not report.notes
     for name in ("planes", "nuclei", "provenance"):
         pd.testing.assert_frame_equal(lab.table(f"again/a/{name}"), lab.table(f"a/{name}"))
+
+
+def test_a_corrected_stack_keeps_its_batchs_regions_and_outlines(lab, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    save_outlines(np.ones((64, 64), int), "drawn.geojson", names={1: "given"})
+    lab.run(image := lab.stack("a.tif", 1), regions="drawn.geojson", qupath=True)
+    monkeypatch.chdir(lab.out)
+    assert not measure_again(lab.out / "a", lab.correct(image), unwatched).problems
+    assert lab.table("summary_by_region")[["region", "hand_corrected"]].values.tolist() == [
+        ["given", True]
+    ]
+    assert (lab.out / "a/nuclei.geojson").exists()
+
+
+def test_an_analysis_regions_come_before_stored_ones_and_after_the_option(lab):
+    save_outlines(np.ones((64, 64), int), file := lab.folder / "drawn.geojson", names={1: "given"})
+    corners = (-0.5, -0.5), (-0.5, 29.5), (39.5, 29.5), (39.5, -0.5)
+    lab.correct(image := lab.stack("a.tif", 1), regions=(Sketch("own", "rectangle", corners),))
+    lab.run(image, out=lab.out / "first", regions=str(file))
+    assert lab.table("first/a/regions")["region"].tolist() == ["given"]
+    lab.run(image, settings=lab.out / "first/a/settings.toml")
+    assert lab.table("summary_by_region")["region"].tolist() == ["own"]
+    assert lab.table("a/region_planes")["region_area_px"].tolist() == [1200, 1200]
 
 
 def test_a_surface_plane_stays_with_its_stack(lab):

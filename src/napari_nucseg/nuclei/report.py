@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self, cast
@@ -17,6 +17,7 @@ from ..image.regions import regions_file
 from ..jobs import Note, Result, Summary, Value, Values
 from ..labels.analysis import Analysis
 from ..labels.checksums import file_checksum
+from ..labels.sketches import sketched_regions
 from ..measure.pooling import pooled_by_depth
 from ..measure.settings import DepthSettings, MeasureSettings, ReportSettings
 from ..measure.summary import summarise
@@ -48,7 +49,7 @@ class NucleiReporter:
     method: NucleiMethod
     depth: DepthSettings
     assay: Assay
-    """Without regions, which are read only where the results are written."""
+    """With an analysis's own regions. Those of `extras` are read where the results are written."""
     extras: ReportSettings
     saved: Labelled | None = None
     """The labels of an analysis, with their corrections."""
@@ -76,7 +77,11 @@ class NucleiReporter:
             analysis.measure = analysis.measure.overruled(stored)
         analysis.measure = analysis.measure.overruled(given)
         saved = Labelled.from_analysis(analysis)
-        return cls(analysis.method, analysis.depth, saved.assay, _extras(stored, given), saved)
+        assay = saved.assay
+        if analysis.regions:
+            assay = replace(assay, regions=sketched_regions(analysis.regions, method.image.time))
+            stored = {**stored, "regions": None}
+        return cls(analysis.method, analysis.depth, assay, _extras(stored, given), saved)
 
     @property
     def settings(self) -> Values:

@@ -16,6 +16,7 @@ from ..files.pictures import BLUE, RED, Scale, write_depth_plot, write_figure, w
 from ..files.provenance import provenance_table
 from ..files.settings import SETTINGS_SUFFIX, save_settings
 from ..files.tables import write_csv, write_workbook
+from ..files.text import printable
 from ..image.label_files import Spacing, write_labels
 from ..image.outlines import IMAGEJ_SUFFIX, QUPATH_SUFFIX
 from ..image.outlines.files import known_values, outlines_of, write_traced
@@ -28,6 +29,7 @@ from ..measure.linking import Slices, spans_planes
 from ..measure.planes import Sliceable
 from ..measure.settings import DepthSettings, ReportSettings
 from ..measure.tables import Measurements, column
+from ..parameters import Parameters
 from ..progress import Progress, unwatched
 from .assay import Assay, PlaneResult
 from .glass import is_slide
@@ -97,7 +99,10 @@ class StackResult:
         ):
             self.write_labels(folder / LABELS_FILE, progress)
             write_snapshot(folder, method, self.labels, found)
-        chosen = method.settings, self.depth, self.assay.settings
+        chosen: list[Parameters] = [method.settings, self.depth, self.assay.settings]
+        if report != ReportSettings():
+            regions = report.regions and printable(Path(report.regions).resolve())
+            chosen.append(report.replace(regions=regions))
         settings = folder / f"settings{SETTINGS_SUFFIX}"
         save_settings(settings, *chosen, model=method.model, image=method.image)
         if report.imagej:
