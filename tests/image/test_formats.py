@@ -13,6 +13,7 @@ from PIL import Image
 from napari_nucseg import NucsegError, read_labels, read_sections, read_stack, segment_nuclei
 from napari_nucseg.image import contents
 from tests.image.czi import Tile, write_czi
+from tests.image.lif import write_lif
 
 OME = {"axes": "ZYX", "PhysicalSizeX": 0.75, "PhysicalSizeY": 0.75, "PhysicalSizeZ": 4}
 
@@ -66,23 +67,7 @@ def zeiss(path, stack):
 
 
 def leica(path, stack):
-    steps = zip((3, 2, 1), stack.shape, (4e-6, 0.75e-6, 0.75e-6), stack.strides, strict=True)
-    dimensions = "".join(
-        f'<DimensionDescription DimID="{i}" NumberOfElements="{n}" Origin="0" Unit="m" '
-        f'Length="{(n - 1) * step}" BytesInc="{stride}" BitInc="0"/>'
-        for i, n, step, stride in steps
-    )
-    header = (
-        '<LMSDataContainerHeader Version="2"><Element Name="project"><Children><Element Name="s">'
-        '<Data><Image><ImageDescription><Channels><ChannelDescription DataType="0" ChannelTag="0" '
-        'Resolution="8" NameOfMeasuredQuantity="" Min="0" Max="255" Unit="" LUTName="Gray" '
-        f'IsLUTInverted="0" BytesInc="0" BitInc="0"/></Channels><Dimensions>{dimensions}'
-        f'</Dimensions></ImageDescription></Image></Data><Memory Size="{stack.size}" '
-        'MemoryBlockID="M"/></Element></Children></Element></LMSDataContainerHeader>'
-    )
-    start = struct.pack("<IIBI", 0x70, 2 * len(header) + 5, 0x2A, len(header))
-    block = struct.pack("<IIBQBI", 0x70, 16, 0x2A, stack.size, 0x2A, 1) + "M".encode("utf-16-le")
-    path.write_bytes(start + header.encode("utf-16-le") + block + stack.tobytes())
+    write_lif(path, stack, "ZYX", {"X": 0.75, "Y": 0.75, "Z": 4})
 
 
 CALIBRATED = {

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import struct
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,7 @@ from napari_nucseg import read_labels, read_stack
 from napari_nucseg.image.label_files import Spacing, write_labels
 from napari_nucseg.image.reading import holds_labels
 from tests.image.czi import COMPRESSIONS, Tile, write_czi
+from tests.image.lif import write_lif
 
 UNITS = {"nm": 1e-3, "µm": 1, "mm": 1e3, "Å": 1e-4, "pm": 1e-6}
 SPELLED = {"nm": "nano", "µm": "micro", "mm": "milli", "pm": "pico"}
@@ -142,36 +142,9 @@ def zeiss(folder, made):
 
 def leica(folder, made):
     array, axes = made.arranged(made.shuffled("TCZY") + "XS")
-    array = np.ascontiguousarray(array[..., ::-1] if made.colour else array)
-    strides = dict(zip(axes, array.strides, strict=True))
-    dimensions = "".join(
-        f'<DimensionDescription DimID="{"XYZT".index(a) + 1}" NumberOfElements="{n}" Origin="0" '
-        f'Unit="{"s" if a == "T" else "m"}" Length="{(n - 1) * made.steps.get(a, 1) / 1e6}" '
-        f'BytesInc="{strides[a]}" BitInc="0"/>'
-        for a, n in zip(axes, array.shape, strict=True)
-        if a in "XYZT" and n > 1
-    )
-    channels = "".join(
-        f'<ChannelDescription DataType="{int(array.dtype.kind == "f")}" ChannelTag="{tag}" '
-        f'Resolution="{8 * array.itemsize}" NameOfMeasuredQuantity="" Min="0" Max="255" Unit="" '
-        f'LUTName="Gray" IsLUTInverted="0" BytesInc="{c * strides["C"] + s * array.itemsize}" '
-        'BitInc="0"/>'
-        for c in range(made.data.shape[1])
-        for s, tag in enumerate((3, 2, 1) if made.colour else (0,))
-    )
-    header = (
-        '<LMSDataContainerHeader Version="2"><Element Name="project"><Children><Element Name="s">'
-        f"<Data><Image><ImageDescription><Channels>{channels}</Channels><Dimensions>{dimensions}"
-        f'</Dimensions></ImageDescription></Image></Data><Memory Size="{array.nbytes}" '
-        'MemoryBlockID="M"/></Element></Children></Element></LMSDataContainerHeader>'
-    )
-    start = struct.pack("<IIBI", 0x70, 2 * len(header) + 5, 0x2A, len(header))
-    block = struct.pack("<IIBQBI", 0x70, 16, 0x2A, array.nbytes, 0x2A, 1) + "M".encode("utf-16-le")
-    (folder / "a.lif").write_bytes(start + header.encode("utf-16-le") + block + array.tobytes())
+    write_lif(folder / "a.lif", array, axes, made.steps)
     # The library vouches for this writer.
-    assert_array_equal(
-        liffile.imread(folder / "a.lif"), made.arranged(axes + "S" * (not made.colour))[0].squeeze()
-    )
+    assert_array_equal(liffile.imread(folder / "a.lif"), array.squeeze())
     return folder / "a.lif", None
 
 
