@@ -46,9 +46,9 @@ def write_report(
     out = defaultdict[str, dict[str, set[int]]](lambda: defaultdict(set))
     for name, reason, plane in planes[["name", "left_out", "plane"]].itertuples(index=False):
         out[name][reason].add(plane)
-    for i, entry in enumerate(study.entries):
-        progress(i, len(study.entries))
+    for i, entry in enumerate(study.entries, 1):
         cards[entry.group].append(_card(study, entry, out[entry.name]))
+        progress(i, len(study.entries))
     source = resources.files(__package__).joinpath("report.html").read_text("utf-8")
     templates = jinja2.Environment(
         autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
