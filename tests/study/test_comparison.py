@@ -208,10 +208,22 @@ def test_any_measure_along_any_column():
         compare_groups(planes, "stain", effect="ratio")
 
 
+@pytest.mark.parametrize("measure", ["ncr", "density_per_mm2"])
+def test_what_is_of_a_frame_is_not_compared_with_what_is_of_tissue(measure):
+    planes = exact().rename(columns={"ncr": measure}).assign(field="tissue")
+    odd = planes["subject"] == "control 0"
+    planes.loc[odd, ["field", measure]] = "frame", 0.001
+    study = compare_groups(planes, measure)
+    assert study.overall["effect"][0] == compare_groups(planes[~odd], measure).overall["effect"][0]
+    assert "not the tissue, as the others' is: control 0" in study.overall["note"][0]
+    again = compare_groups(study.planes.assign(area=study.planes[measure]), "area")
+    assert "control 0" in again.members["control"]
+
+
 @pytest.mark.parametrize("column", ["settings", "field"])
 def test_unlike_results_are_never_compared_in_silence(column):
-    planes = exact()
-    study = compare_groups(planes.assign(**{column: planes["group"]}))
+    planes = exact().rename(columns={"ncr": "mean_area_um2"})
+    study = compare_groups(planes.assign(**{column: planes["group"]}), "area")
     assert "Unlike the rest: control 0" in study.overall["note"][0] and "Warning" in str(study)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from natsort import natsorted
 
 from ..wording import counted, listed
-from .rows import NOT_SHARED
+from .rows import NOT_SHARED, OTHER_FIELD, unlike_most
 from .statistics import FEWEST_SUBJECTS
 
 if TYPE_CHECKING:
@@ -24,10 +24,14 @@ UNLIKE = {
 def warnings(study: Comparison, used: pd.DataFrame) -> Iterator[str]:
     """`used` are the rows that have a value and no flag."""
     for column, text in UNLIKE.items():
-        if column in used and used[column].nunique() > 1:
-            usual = used.drop_duplicates("stack")[column].mode()[0]
-            odd = used.loc[used[column].notna() & (used[column] != usual), "name"]
+        if len(odd := used.loc[unlike_most(used, column), "name"]):
             yield f"These results {text}. Unlike the rest: {listed(odd)}."
+    if len(odd := study.planes.loc[study.planes["left_out"] == OTHER_FIELD, "name"]):
+        yield (
+            f"Left out, since their field is not the {listed(used['field'].dropna())}, as the "
+            f"others' is: {listed(odd)}. To count them, set the field for all, and run the batch "
+            "again."
+        )
     if lost := natsorted(set(study.planes["group"].unique()) - set(study.groups)):
         yield f"Nothing can be used of these groups: {listed(lost)}."
 

@@ -30,6 +30,9 @@ NOT_MEASURES = {
 }
 """Numbers that name or place a row, or that tell how it was made."""
 ABOVE_SURFACE, NO_VALUE, NOT_SHARED = "above the surface", "no value", "not shared by the groups"
+OTHER_FIELD = "another kind of field"
+_OF_THE_FIELD = re.compile("ncr|density|^field_")
+"""Measures that are far lower, or higher, of a whole frame than of its tissue."""
 _CONTROL = re.compile(
     r"(?<![a-z])(controls?|ctrl|ctl|wt|wild.?type|normal|healthy|vehicle|sham|untreated|placebo"
     r"|saline|mock|baseline|before)(?![a-z])",
@@ -131,7 +134,7 @@ def reasons_to_leave_out(table: pd.DataFrame, measure: str, axis: str | None) ->
     if is_depth(axis) or measure not in TOTALS:
         reasons[ABOVE_SURFACE] = (depths < 0).any(axis=1).to_numpy(bool)
     # A study's own table of planes has reasons that hold only for what it compared.
-    unflagged: tuple[str, ...] = ("", "False", "0", NO_VALUE, NOT_SHARED)
+    unflagged: tuple[str, ...] = ("", "False", "0", NO_VALUE, NOT_SHARED, OTHER_FIELD)
     if measure in TOTALS:  # The planes at the top and bottom of a specimen have few nuclei.
         unflagged += (*REASONS, ABOVE_SURFACE)
     for flags in (_text(table, "flag"), _text(table, "left_out")):
@@ -142,7 +145,19 @@ def reasons_to_leave_out(table: pd.DataFrame, measure: str, axis: str | None) ->
     if WEIGHT in table:
         valueless |= ~(table[WEIGHT].to_numpy(float, na_value=np.nan) > 0)
     reasons[NO_VALUE] = reasons.get(NO_VALUE, False) | valueless
-    return pd.Series(np.select(list(reasons.values()), list(reasons), ""), dtype=str)
+    why = pd.Series(np.select(list(reasons.values()), list(reasons), ""), dtype=str)
+    if _OF_THE_FIELD.search(measure):
+        why[unlike_most(table[why == ""], "field")] = OTHER_FIELD
+    return why
+
+
+def unlike_most(table: pd.DataFrame, column: str) -> pd.Index:
+    """The rows that differ from most stacks in this column, if there is one."""
+    if column not in table or table[column].nunique() < 2:
+        return table.index[:0]
+    known = table[table[column].notna()]
+    # Of equally many, the tissue comes before the frame.
+    return known.index[known[column] != known.drop_duplicates("stack")[column].mode().iloc[-1]]
 
 
 def ordered_groups(groups: Iterable[str], reference: str | None) -> list[str]:
