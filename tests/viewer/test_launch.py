@@ -1,6 +1,8 @@
 import imageio.v3 as iio
 import numpy as np
 import pytest
+import tifffile
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QPushButton, QTabBar
 
 from napari_nucseg.viewer.launch import open_window
@@ -51,6 +53,20 @@ def test_a_picture_of_neither_starts_nothing_and_says_so(user, tmp_path):
     )
     press(user, "Next: ")
     assert holds_analysis(user.viewer.layers[-1], "nuclei")
+
+
+def test_a_nuclear_stain_is_segmented_and_another_channel_can_be_picked(user, tissue, tmp_path):
+    about = {"axes": "CYX", "Channel": {"Name": ["actin", "GFP", "Hoechst 33342"]}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", tissue[3:6], metadata=about, photometric="minisblack")
+    assert jobs_started(user, tmp_path / "a.ome.tif") == ["nuclei"]
+    layers = user.viewer.layers
+    assert [x.name for x in layers if x.visible] == ["a Hoechst 33342", "a Hoechst 33342 nuclei"]
+    press(user, "Next: ")
+    press(user, "Next: ")
+    user.until(lambda: user.dock("Measure").positive.column.value == "GFP_mean")
+    widget = user.dock("Segment nuclei")
+    user.qtbot.keyClick(widget.image.native, Qt.Key.Key_Up)
+    assert [x.name for x in layers if x.visible] == ["a GFP"] and widget.segment_button.visible
 
 
 def in_sight(user, kind):

@@ -37,7 +37,7 @@ def open_window(path: Path | None = None, viewer: napari.Viewer | None = None) -
         viewer.open_sample(PLUGIN, "epithelium")
     else:
         viewer.open(path, plugin=PLUGIN)
-    image = next((layer for layer in viewer.layers if isinstance(layer, Image)), None)
+    image = next((x for x in viewer.layers if isinstance(x, Image) and x.visible), None)
     resumed = any(map(holds_analysis, viewer.layers))
     if image and not resumed:
         viewer.layers.selection.active = image

@@ -1,6 +1,7 @@
 """The layers that show a file or folder, and the question of its axes where it leaves them open."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -41,6 +42,9 @@ from .time_slider import follow_time
 from .widgets.tasks import reported, wait
 
 MOST_PAINTABLE_BYTES = 2**30
+NUCLEAR_STAIN = re.compile(
+    r"dapi|hoechst|draq|to-?pro|syto|propidium|h2b|histone|nucle(?!ol)|\bdna\b|ha?ematoxylin", re.I
+)
 SECTIONS = "Separate pictures, such as brain sections"
 
 
@@ -88,12 +92,17 @@ def scene_layers(path: Path, axes: str | None, scene: int = 0) -> list[LayerData
 
 
 def channel_layers(image: Image) -> list[LayerData]:
-    """A layer for each channel, with all its time points. A picture in colour is one layer."""
+    """A layer for each channel, with all its time points. A picture in colour is one layer.
+
+    One is shown, and so is the one to be segmented: a nuclear stain by its name, or else the first.
+    """
     if image.channel is None:
         return [image_layer(image)]
     names = [f"{image.name} {name or f'channel {c}'}" for c, name in enumerate(image.channel_names)]
+    stains = (c for c, name in enumerate(image.channel_names) if NUCLEAR_STAIN.search(name or ""))
+    shown = next(stains, 0)
     return [
-        image_layer(replace(image.at(channel=c), name=name), visible=c == 0)
+        image_layer(replace(image.at(channel=c), name=name), visible=c == shown)
         for c, name in enumerate(names)
     ]
 
@@ -138,7 +147,7 @@ def show_alone(viewer: ViewerModel, found: list[LayerData]) -> None:
     for layer in viewer.layers:
         layer.visible = False
     viewer.layers.extend(layers)
-    viewer.layers.selection.active = layers[0]
+    viewer.layers.selection.active = next(layer for layer in layers if layer.visible)
 
 
 def ask_for_axes(viewer: ViewerModel, path: Path, why: str, choices: Mapping[str, str]) -> None:

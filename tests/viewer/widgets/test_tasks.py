@@ -35,3 +35,11 @@ def test_cancel_stops_the_work(qtbot):
     with pytest.raises(Cancelled):
         wait(work, "Working…")
     assert not dialogs()
+
+
+def test_quick_steps_do_not_flood_the_window(qtbot):
+    task, told = Task(lambda progress: [progress(n, 5000) for n in range(5000)]), []
+    task.progressed.connect(lambda done, total: told.append(done))
+    with qtbot.waitSignal(task.finished):
+        task.start()
+    assert told[0] == 0 and len(told) < 500

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 
 import napari
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
@@ -14,6 +15,7 @@ from ...hippocampus.model import HippocampusModel
 from ...hippocampus.settings import HippocampusSettings
 from ...progress import Progress
 from ..live.analysis_layer import AnalysisLayer, links_in
+from ..live.drawing import prepare_to_colour
 from ..live.live_layer import plane_in_view
 from ..live.napari_private import unwrap
 from ..widgets.tasks import reported, wait
@@ -61,6 +63,7 @@ class Operation:
 
     def work(self, progress: Progress) -> None:
         self.method.with_guide(self.z, self.guide).outcome(self.z, progress)
+        prepare_to_colour(np.uint8)
         progress(1, 1)
 
     def finish(self, _: None = None) -> None:

@@ -4,7 +4,6 @@ from functools import partial
 from typing import cast
 
 from napari.components import ViewerModel
-from napari.layers import Image as ImageLayer
 
 from ...errors import NucsegError
 from ...files.settings import StoredSettings
@@ -18,6 +17,7 @@ from ...parameters import Parameters
 from ..widgets.analysis_panel import AnalysisPanel
 from ..widgets.calibration import TYPED, UNKNOWN, origins, own_origin
 from ..widgets.forms import Fold, ParameterForm, align, button, column, embed, note, row
+from ..widgets.image_choice import image_choice
 from ..widgets.settings_files import SettingsFiles
 from ..widgets.tasks import reported
 from .atlas_view import AtlasView
@@ -48,7 +48,7 @@ class HippocampusWidget(AnalysisPanel[SectionMethod]):
         self._model: HippocampusModel | None = None
         self._sections: Image | None = None
         self._problem = ""
-        self.image = self.layer_choice(lambda layer: isinstance(layer, ImageLayer))
+        self.image = image_choice(self)
         self.find_button = button(
             "Find hippocampus", self.start, "Its two cell layers, and their subfields."
         )

@@ -1,4 +1,4 @@
-"""The layers of points and shapes that tools work with."""
+"""Drawing in napari: code that it compiles at first use, and tools' points and shapes."""
 
 import functools
 
@@ -18,6 +18,14 @@ def prepare_to_draw() -> None:
         lambda _: Shapes(list(map(np.array, shapes.values())), shape_type=list(shapes)),
         "Preparing to draw, this once…",
     )
+
+
+@functools.cache
+def prepare_to_colour(labels: type[np.unsignedinteger]) -> None:
+    """For a background thread. napari halts to compile this at each session's first colour map."""
+    from numba import from_dtype, typed, types
+
+    typed.Dict.empty(from_dtype(np.dtype(labels)), types.uint8)[labels(1)] = np.uint8(1)
 
 
 def on_plane(layer: Points | Shapes, z: int, points: np.ndarray) -> np.ndarray:

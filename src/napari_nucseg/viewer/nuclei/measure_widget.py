@@ -20,6 +20,7 @@ from ...measure.settings import DepthSettings, MeasureSettings, ReportSettings
 from ...measure.tables import Measurements, Tally
 from ...measure.tables import column as column_of
 from ..images import suggested_path
+from ..live.drawing import prepare_to_colour
 from ..live.live_layer import go_to_plane, plane_in_view
 from ..time_slider import go_to_time
 from ..widgets.canvas import Canvas
@@ -37,10 +38,10 @@ from ..widgets.forms import (
 from ..widgets.panel import Panel
 from ..widgets.table_view import TableView
 from ..widgets.tabs import Tabs
-from ..widgets.tasks import reported
+from ..widgets.tasks import Task, reported
 from .exports import EXPORTS, Request, exports_for
 from .labels_choice import NO_LAYER, LabelsChoice, OtherChannels
-from .measuring.colouring import Colouring, prepare_to_colour
+from .measuring.colouring import Colouring
 from .measuring.positive import VALUE, PositiveTab
 from .measuring.regions import RegionsTab
 from .measuring.selection import NucleiTable
@@ -188,6 +189,7 @@ class MeasureWidget(Panel):
         self.all_button.visible, self.depth_fold.visible = stack or slide, stack
         self.tabs.offer("Depth", stack)
         self.tabs.offer("Time", setup.series is not None)
+        self.positive.nuclear_channel = setup.labelled.method.image.channel
         self._exports = exports_for(setup)
         self.format.reset_choices()
         return setup
@@ -272,7 +274,7 @@ class MeasureWidget(Panel):
 
     def _on_tab(self) -> None:
         if self.tabs.currentWidget() is self.positive.native:
-            prepare_to_colour()
+            Task(lambda _: prepare_to_colour(np.uint32)).start()
 
     def _on_label(self) -> None:
         if self._layer and self._layer.mode == "pick":

@@ -5,7 +5,6 @@ from typing import cast
 
 from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
-from napari.layers import Image
 from napari.utils.events import Event
 
 from ...files.settings import StoredSettings
@@ -22,6 +21,7 @@ from ..images import finest, stack_of
 from ..live.analysis_layer import AnalysisLayer, holds_analysis, live
 from ..widgets.analysis_panel import AnalysisPanel
 from ..widgets.forms import Fold, align, button, column, row
+from ..widgets.image_choice import image_choice
 from ..widgets.image_parts import ImageParts
 from ..widgets.settings_files import SettingsFiles
 from ..widgets.tasks import reported
@@ -39,7 +39,7 @@ class SegmentWidget(AnalysisPanel[NucleiMethod]):
         self._problem, self._depth, self._measure = "", DepthSettings(), MeasureSettings()
         self._models: dict[str, NucleiModel | None] = {}
         """The user's own models, by method."""
-        self.image = self.layer_choice(lambda layer: isinstance(layer, Image))
+        self.image = image_choice(self)
         self.parts = ImageParts(self.viewer)
         self.segment_button = button(
             "Segment", self.segment, "Add a layer of nuclei that follows the settings below."

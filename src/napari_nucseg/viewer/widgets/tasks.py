@@ -1,6 +1,7 @@
 """Long work off the UI thread, with progress and cancel."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,8 @@ from ...progress import Progress, unwatched
 
 # Work that ends sooner than this needs no dialog.
 PATIENCE_MS = 300
+# Qt repaints the window for each step of a bar, and quick steps would leave it no time for input.
+STEP_SECONDS = 0.1
 
 # Qt drops the queued signals of a task that has been collected, and its dialog would never close.
 _unfinished: set[Task] = set()
@@ -42,6 +45,8 @@ class Task[T](QObject):
         self._work = work
         self._result: T
         self._error: Exception | None = None
+        self._told = 0.0, 0
+        """When progress was last signalled, and out of how many steps."""
         self._thread = threading.Thread(target=self._run, name="nucseg-task")
 
     def start(self) -> None:
@@ -88,7 +93,10 @@ class Task[T](QObject):
         # Python waits for this thread before it exits, so stop when the program has ended.
         if self.cancelled or not threading.main_thread().is_alive():
             raise Cancelled("Cancelled.")
-        self.progressed.emit(done, total)
+        now = time.monotonic()
+        if now - self._told[0] > STEP_SECONDS or total != self._told[1]:
+            self._told = now, total
+            self.progressed.emit(done, total)
 
     def _run(self) -> None:
         try:

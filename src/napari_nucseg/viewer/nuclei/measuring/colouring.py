@@ -1,7 +1,5 @@
 """Colour a Labels layer by its nuclei's measurements, and give it its own colours back."""
 
-import functools
-
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -10,7 +8,6 @@ from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
 from ....measure.plots import NEGATIVE, POSITIVE, SCALE, SCALE_STEPS, value_range
-from ...widgets.tasks import Task
 
 UNKNOWN = "grey"
 """For a nucleus that has no value, or that is yet to be measured."""
@@ -35,18 +32,6 @@ def by_value(values: np.ndarray, shown: np.ndarray) -> np.ndarray:
     low, high = value_range(shown)
     scale = colormaps[SCALE].resampled(SCALE_STEPS).with_extremes(bad=UNKNOWN)
     return scale((values - low) / ((high - low) or 1))
-
-
-@functools.cache
-def prepare_to_colour() -> None:
-    """In the background. napari would halt the window to compile this at each session's first."""
-
-    def compile_map(_: object) -> None:
-        from numba import typed, types
-
-        typed.Dict.empty(types.uint32, types.uint8)[np.uint32(1)] = np.uint8(1)
-
-    Task(compile_map).start()
 
 
 class Colouring:

@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 from psygnal import Signal
 from qtpy.QtWidgets import QAbstractSpinBox
 
+from ....measure.intensities import STATISTICS
 from ....measure.plots import plot_histogram
 from ....measure.positive import is_positive, measured_columns, proposed_threshold, values_of
 from ....measure.settings import MeasureSettings
@@ -32,6 +33,8 @@ class PositiveTab(Container):
         self._columns: list[str] = []
         self._chosen = ""
         self._showing = False
+        self.nuclear_channel: int | None = None
+        """The one that the nuclei were found in, which is no marker."""
         self.column = narrow(ComboBox(choices=lambda _: self._columns))
         self.canvas = Canvas(viewer, rows=1, height=170)
         self.on = CheckBox(text="Positive if", tooltip="<p>Adds the column `positive`.</p>")
@@ -75,10 +78,12 @@ class PositiveTab(Container):
     ) -> None:
         self._found, self._settings, self._showing = found, settings, True
         if found:
-            self._columns = measured_columns(found.objects, found.nuclei)
+            columns = measured_columns(found.objects, found.nuclei)
+            self._columns = sorted(columns, key=lambda name: not name.endswith(STATISTICS))
             self.column.reset_choices()
             marked = (name for name in self._columns if name.casefold() == _folded(settings))
-            kept = self._chosen if self._chosen in self._columns else _likely(self._columns)
+            likely = _likely(columns, self.nuclear_channel)
+            kept = self._chosen if self._chosen in columns else likely
             self.column.value = next(marked, kept)
             self.form.show_values(settings, calibrated="area_um2" in found.nuclei)
         above, below = settings.positive_above, settings.positive_below
@@ -159,9 +164,10 @@ def _folded(settings: MeasureSettings) -> str:
     return (settings.positive or "").strip().casefold()
 
 
-def _likely(columns: list[str]) -> str:
-    """The last channel's mean: nuclei are usually the first channel, and DAB the last stain."""
+def _likely(columns: list[str], nuclear_channel: int | None) -> str:
+    """The last marker's mean. Of stains, DAB is the last."""
     means = [name for name in columns if name.endswith("_mean") and not name.endswith("_ring_mean")]
+    means = [name for c, name in enumerate(means) if c != nuclear_channel] or means
     return means[-1] if means else next(name for name in columns if "area_" in name)
 
 
