@@ -34,3 +34,12 @@ def test_a_long_message_is_shown_whole_and_for_long_enough(user):
     user.until(lambda: pop_up.property("expanded"))
     assert pop_up.timer.interval() > 10_000
     pop_up.close()
+
+
+def test_each_tab_says_what_it_lacks_once_the_last_layer_has_gone(user, nuclei):
+    names = "Segment nuclei", "Hippocampus", "Correct and save", "Measure", "Batch"
+    widgets = [user.dock(name) for name in names]
+    user.viewer.layers.clear()
+    for widget in widgets:
+        assert re.search("Drop a|first", " ".join(texts(widget.native)))
+    assert not widgets[0].segment_button.enabled

@@ -86,7 +86,7 @@ def test_review_jump_and_revert(user, nuclei, widget, set_threshold):
     set_threshold(nuclei, 1.0)
     assert_array_equal(plane(nuclei), reviewed)
     assert widget.reviewed.value
-    assert widget.marks.value == "Edited: plane 8\nReviewed: plane 4"
+    assert widget.marks.value == "Edited: plane 8. Reviewed: plane 4."
     user.key(Key.Key_N)
     assert widget.link.z == 8 and not widget.reviewed.value
     for yes in (False, True):

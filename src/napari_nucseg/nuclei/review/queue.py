@@ -2,13 +2,13 @@
 
 import functools
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import cast
 
 import numpy as np
 
+from ...cores import side_by_side
 from ...errors import UnreadablePlane
 from ...labels.corrections import Corrections
 from ...labels.runs import Runs
@@ -43,15 +43,12 @@ def stack_questions(
 def _planes_questions(store: LabelStore[NucleiMethod], progress: Progress) -> list[Question]:
     questions = []
     small = math.prod(store.shape[-2:]) <= LARGEST_SIDE_BY_SIDE
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4) if small else 1, "nucseg-review")
-    try:
-        progress(0, store.planes)
-        planes = range(store.planes)
-        for z, own in enumerate(pool.map(functools.partial(_questions_on, store), planes)):
+    work, planes = functools.partial(_questions_on, store), range(store.planes)
+    progress(0, store.planes)
+    with closing(side_by_side(work, planes, 4 if small else 1)) as found:
+        for z, own in enumerate(found):
             progress(z + 1, store.planes)
             questions += own
-    finally:
-        pool.shutdown(cancel_futures=True)
     return questions
 
 

@@ -37,13 +37,17 @@ def main_window(viewer: ViewerModel) -> QWidget | None:
     return getattr(getattr(viewer, "window", None), "_qt_window", None)
 
 
+def _qt_viewer(viewer: ViewerModel) -> Any:
+    return getattr(getattr(viewer, "window", None), "_qt_viewer", None)
+
+
 def guard_drawing(viewer: ViewerModel) -> None:
     """Make the canvas's OpenGL context the current one before any layer goes. It needs the canvas.
 
     napari frees the layer's shaders in whichever is current, which after a frame is Qt's own. Mesa
     may then crash in a later frame, most often after a Points or Shapes layer.
     """
-    window = getattr(getattr(viewer, "window", None), "_qt_viewer", None)
+    window = _qt_viewer(viewer)
     if window is not None and window.findChild(_ContextKeeper) is None:
         keeper = _ContextKeeper(window.canvas.native)
         viewer.layers.events.removing.connect(keeper.make_current, position="last")
@@ -61,7 +65,7 @@ def show_messages_whole(viewer: ViewerModel) -> None:
 
     What to do about bad input comes later than that. This needs the class of napari's pop-ups.
     """
-    window = getattr(getattr(viewer, "window", None), "_qt_viewer", None)
+    window = _qt_viewer(viewer)
     if window is not None and window.findChild(_MessageOpener) is None:
         window.canvas.native.installEventFilter(_MessageOpener(window.canvas.native))
 
@@ -103,8 +107,9 @@ def replace_history(
 
 def rewire_new_label_button(viewer: ViewerModel, layer: Labels, action: Callable[[], None]) -> None:
     """napari's button refuses all data but NumPy's, and has no hook. It is found by its name."""
-    window = main_window(viewer)
-    for button in window.findChildren(QPushButton, "newLabelButton") if window else ():
+    # Not in the whole window, which takes a third of a second with all the tabs in it.
+    panel = getattr(_qt_viewer(viewer), "controls", None)
+    for button in panel.findChildren(QPushButton, "newLabelButton") if panel else ():
         controls: QObject | None = button
         while controls is not None and not hasattr(controls, "layer"):
             controls = controls.parent()

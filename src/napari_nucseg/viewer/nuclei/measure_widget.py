@@ -160,8 +160,6 @@ class MeasureWidget(Panel):
             )
 
     def catch_up(self) -> None:
-        if self._layer is not None and self.source.layer.value is None:
-            self._on_source()  # The list of layers has run empty.
         layer = self._layer
         # Colours that tell of measurements must follow corrections, whichever tab is in front.
         if layer is None or (self.behind_a_tab and not self._colouring.active):

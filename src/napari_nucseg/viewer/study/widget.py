@@ -108,10 +108,10 @@ class StudyWidget(Panel):
             row("Compare", self.choices["measure"], "by", self.choices["by"]),
             embed(self.chart),
             self.result,
+            self.notes,
             note(HOW_TO_CORRECT),
             row(self.surface_button, self.remove_button),
             Fold("Statistics", row("Control group", self.choices["reference"]), self.form),
-            self.notes,
         )
         self.lay_out(
             row(self.add_button, self.sheet_button),
@@ -188,7 +188,9 @@ class StudyWidget(Panel):
                 f"The study does not have the corrections of {unsaved[0].layer.name} yet. Save its "
                 "analysis, and let it be measured."
             )
-        if not (chosen := ask_folder("The folder for the figures, tables and report")):
+        beside = study.entries[0].result.folder
+        start = next((each.parent for each in beside.parents if each.name == RESULTS), "")
+        if not (chosen := ask_folder("The folder for the figures, tables and report", start)):
             return
         # Ten files are not strewn among others.
         ours = (chosen / REPORT).exists() or not any(chosen.iterdir())

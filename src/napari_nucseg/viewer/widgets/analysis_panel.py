@@ -27,14 +27,7 @@ class AnalysisPanel[M: StorableMethod](Panel):
     ) -> ComboBox:
         """A list of the layers that hold an analysis, of this job or of any."""
         choice = self.layer_choice(lambda layer: holds_analysis(layer, kind))
-
-        def on_removed() -> None:
-            # The list does not tell when its last entry goes.
-            if self.link and choice.value is None:
-                on_choice(None)
-
         choice.changed.connect(lambda: on_choice(self.chosen_analysis(choice)))
-        self.listen(self.viewer.layers.events.removed, on_removed)
         return choice
 
     def chosen_analysis(self, choice: ComboBox) -> AnalysisLayer[M] | None:

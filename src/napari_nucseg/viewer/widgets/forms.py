@@ -267,6 +267,6 @@ def ask_open_path(title: str, pattern: str = "*") -> Path | None:
     return Path(name) if name else None
 
 
-def ask_folder(title: str) -> Path | None:
-    name = QFileDialog.getExistingDirectory(QApplication.activeWindow(), title)
+def ask_folder(title: str, start: str | Path = "") -> Path | None:
+    name = QFileDialog.getExistingDirectory(QApplication.activeWindow(), title, str(start))
     return Path(name) if name else None

@@ -116,8 +116,14 @@ class Panel(Container):
         choice = ComboBox(choices=lambda _: [(x.name, x) for x in layers if fits(x)] + last)
         narrow(choice)
 
+        filled = False
+
         def update() -> None:
+            nonlocal filled
             choice.reset_choices()
+            was_filled, filled = filled, choice.value is not None
+            if was_filled and not filled:
+                choice.changed.emit(None)  # The list does not tell when its last entry goes.
             # Opening an image of several channels selects the last, and shows only the first.
             if follow and (active := layers.selection.active) in choice.choices and active.visible:
                 choice.value = active
