@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from .features import NUCSEG
 from .stacks import frames, peak_memory, write_mosaic, write_slide, write_stack
-
-NUCSEG = Path(sys.executable).with_name("nucseg")
 
 
 def run(*command, cores=None):

@@ -26,10 +26,10 @@ def milliseconds(action, *arguments):
     return 1000 * (time.perf_counter() - start)
 
 
-def wait(condition):
+def wait(condition, rest=0.001):
     while not condition():
         QApplication.processEvents()
-        time.sleep(0.001)
+        time.sleep(rest)
 
 
 def pause(seconds):
