@@ -1,4 +1,7 @@
-"""Times and memory of the commands, and of measuring: python -m benchmarks.commands [PART...]"""
+"""Times and memory of the commands, and of measuring: python -m benchmarks.commands [PART...]
+
+`full_slide` takes a quarter of an hour, so runs only when it is named.
+"""
 
 import shutil
 import sys
@@ -12,7 +15,7 @@ import pandas as pd
 import psutil
 
 from .features import NUCSEG
-from .stacks import frames, peak_memory, write_mosaic, write_slide, write_stack
+from .stacks import frames, peak_memory, write_full_slide, write_mosaic, write_slide, write_stack
 
 
 def run(*command, cores=None):
@@ -62,7 +65,7 @@ def scaling(folder):
     """What a second core gains, with the start of the command and without it."""
     tiny = write_stack(folder / "tiny.tif", 2)
     least = min(nuclei(tiny, cores=1)[0] for _ in range(2))
-    for stacks, planes in ((1, 200), (1, 1000), (100, 10)):
+    for stacks, planes in ((1, 400), (30, 10)):
         (inputs := folder / f"{stacks} of {planes}").mkdir()
         paths = [write_stack(inputs / f"{i}.tif", planes, first=i) for i in range(stacks)]
         (one, _), (two, memory) = (nuclei(*paths, "--threads", str(n), cores=n) for n in (1, 2))
@@ -80,17 +83,31 @@ def mosaic(folder):
 
 
 def slide(folder):
-    path, labelled = write_slide(folder / "slide.ome.tif")
-    seconds, megabytes = run(NUCSEG, "nuclei", path, "--out", folder / "out")
-    (found,) = pd.read_csv(folder / "out" / "summary.csv")["count"]
+    _slide(*write_slide(folder / "slide.ome.tif"), "30,000×30,000, mostly bare")
+
+
+def full_slide(folder, side=30_000):
+    _slide(*write_full_slide(folder / "slide.ome.tif", side), f"{side:,}×{side:,}, all tissue")
+
+
+def small_slide(folder):
+    full_slide(folder, 10_240)
+
+
+def _slide(path, labelled, kind):
+    out, before = path.with_name("out"), psutil.Process().cpu_times()
+    seconds, megabytes = run(NUCSEG, "nuclei", path, "--out", out)
+    processor = sum(psutil.Process().cpu_times()[2:4]) - sum(before[2:4])
+    (found,) = pd.read_csv(out / "summary.csv")["count"]
     print(
-        f"nucseg nuclei, a slide of 30,000×30,000: {seconds:.1f} s, {megabytes:.0f} MB; "
-        f"{found} nuclei, where {labelled} are labelled"
+        f"nucseg nuclei, a slide of {kind}: {seconds:.0f} s, {processor:.0f} s of processor time, "
+        f"{megabytes:.0f} MB; {found} nuclei, where {labelled} are labelled"
     )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, measuring, scaling, mosaic, slide)}
-    for name in sys.argv[1:] or parts:
+    usual = start, measuring, scaling, mosaic, slide, small_slide
+    parts = {part.__name__: part for part in (*usual, full_slide)}
+    for name in sys.argv[1:] or [part.__name__ for part in usual]:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))
