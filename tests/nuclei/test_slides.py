@@ -1,4 +1,5 @@
 import json
+import threading
 
 import imageio.v3 as iio
 import numpy as np
@@ -45,6 +46,20 @@ def write_slide(path, pixels):
 
 def bare(shape):
     return np.random.default_rng(0).integers(241, 244, (*shape, 3), np.uint8)
+
+
+def test_many_cores_search_no_more_tiles_than_memory_allows(tmp_path, small_limits, monkeypatch):
+    pixels = np.random.default_rng(0).integers(0, 255, (1100, 1000, 3), np.uint8)
+    path, threads, segment = write_slide(tmp_path / "s.ome.tif", pixels), [], slides.segment_plane
+
+    def watched(*given):
+        threads.append(threading.get_ident())
+        return segment(*given)
+
+    monkeypatch.setattr(slides, "segment_plane", watched)
+    known = {"nucleus_size": 5, "dark_nuclei": True, "reflectance": False, "field": "frame"}
+    assert not run_batch("nuclei", path, tmp_path / "out", threads=16, **known).problems
+    assert len(threads) > 3 >= len(set(threads)) > 1
 
 
 def test_a_slide_in_tiles_is_as_its_section_in_one_piece(data, tmp_path, small_limits, monkeypatch):

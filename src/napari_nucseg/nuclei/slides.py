@@ -34,6 +34,8 @@ BAND = 1024
 """So many rows of a slide are put in order at once."""
 PIXELS_AT_ONCE = 48_000_000
 """In the tiles that are worked on side by side, which bounds the memory on any number of cores."""
+SEARCHED_AT_ONCE = 3
+"""The network takes 0.4 GB for each tile, and keeps it. A full slide's nuclei take 2 GB."""
 
 
 class _Tile(NamedTuple):
@@ -122,7 +124,8 @@ def segment_slide(method: NucleiMethod, progress: Progress) -> PlaneLabels:
                 field.append(Runs.encode(_mask(band, [*nuclei, *(each.tissue for each in held)])))
         held[:] = [each for each in held if each.tile.wide[0].stop > labels.rows]
 
-    for i, (tile, found) in enumerate(zip(tiles, _in_turn(find, tiles, progress), strict=True)):
+    searched = _in_turn(find, tiles, progress, SEARCHED_AT_ONCE)
+    for i, (tile, found) in enumerate(zip(tiles, searched, strict=True)):
         settle(min(later.wide[0].start for later in tiles[i:]))
         taken = _mask(tile.wide, [each.nuclei for each in held if _meet(tile, each.tile)])
         claimed, new = claim(
@@ -188,11 +191,12 @@ def _tiles(method: NucleiMethod, wanted_of: Callable[[Box], Box | None]) -> list
 
 
 def _in_turn[T](
-    work: Callable[[_Tile], T], tiles: Sequence[_Tile], progress: Progress
+    work: Callable[[_Tile], T], tiles: Sequence[_Tile], progress: Progress, most: int | None = None
 ) -> Iterator[T]:
     """The results in order."""
     largest = max((math.prod(_shape(tile.wide)) for tile in tiles), default=1)
-    with closing(side_by_side(work, tiles, max(PIXELS_AT_ONCE // largest, 2))) as results:
+    fitting = max(PIXELS_AT_ONCE // largest, 2)
+    with closing(side_by_side(work, tiles, min(fitting, most or fitting))) as results:
         for done in range(len(tiles)):
             progress(done, len(tiles))
             yield next(results)
