@@ -6,6 +6,7 @@ import cv2
 import imageio.v3 as iio
 import numpy as np
 import pytest
+import skimage.data
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -86,3 +87,8 @@ def test_objects_in_a_picture_without_nuclei_are_flagged(data):
     section = iio.imread(data / "hippocampus/sections/coronal/abba_s14.png")
     row = planes(section, reflectance=False, nucleus_size=14).iloc[0]
     assert row["count"] > 0 and row.flag == "no nuclei" and np.isnan(row.ncr)
+
+
+@pytest.mark.parametrize("picture", [skimage.data.moon, skimage.data.page])
+def test_a_few_craters_or_letters_that_look_like_nuclei_do_not_lift_the_flag(picture):
+    assert planes(picture()).flag[0] != ""

@@ -33,4 +33,8 @@ def doubt(picture: np.ndarray, settings: NucleiSettings, scores: Callable[[], np
         return NO_NUCLEI
     if guess.dark != settings.dark_nuclei:
         return WRONG_POLARITY
-    return WRONG_SIZE if abs(math.log(guess.diameter / size)) > math.log(WRONG_BY) else ""
+    if abs(math.log(guess.diameter / size)) > math.log(WRONG_BY):
+        return WRONG_SIZE
+    # The trial sees only the likeliest places, and most pictures have a few that look like nuclei.
+    outvoted = guess.evidence < 2 * PLAIN and evidence(near.certainty, scores()) < 0
+    return NO_NUCLEI if outvoted else ""
