@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_nucseg import NucsegError, segment_hippocampus
+from napari_nucseg import Image, NucsegError, segment_hippocampus
 from napari_nucseg.hippocampus import (
     HippocampusSettings,
     Section,
@@ -202,3 +202,20 @@ def test_the_papers_expansion_follows_the_layer_and_not_a_fold_that_it_runs_into
     grown = (expand_layers(section, place, labels, settings) > 0) & (labels == 0)
     assert (grown & fold).sum() < 0.4 * fold.sum()
     assert (grown & ~fold & (reference == 1)).sum() > 0.4 * (reference == 1).sum()
+
+
+def test_an_image_of_one_section_brings_its_pixel_size(synthetic):
+    assert segment_hippocampus(Image(synthetic[0].mean(axis=-1), pixel_size=4.2)).found
+    with pytest.raises(NucsegError, match="At 420 µm a pixel"):
+        segment_hippocampus(Image(synthetic[0].mean(axis=-1), pixel_size=420))
+    with pytest.raises(NucsegError, match="has 2 sections"):
+        segment_hippocampus(Image(np.zeros((2, 50, 50))))
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"model": "m.npz"}, {"region": (1, 2)}, {"region": (0, 0, "9", 9)}, {"slice_number": "150"}],
+)
+def test_an_argument_of_the_wrong_kind_is_named(wrong):
+    with pytest.raises(NucsegError, match=f"^{next(iter(wrong))} must be"):
+        segment_hippocampus(np.zeros((50, 50)), **wrong)

@@ -16,6 +16,7 @@ from napari_nucseg.hippocampus import HippocampusSettings, measure_sections, mea
 from napari_nucseg.hippocampus.method import SectionMethod
 from napari_nucseg.hippocampus.numbering import slots_of
 from napari_nucseg.hippocampus.report import SectionReporter
+from napari_nucseg.hippocampus.series import measure_subfield_series
 from napari_nucseg.image.image import Source
 from napari_nucseg.jobs import Result
 from napari_nucseg.labels.analysis import Analysis, State
@@ -221,3 +222,16 @@ def test_a_section_called_na_keeps_its_name_in_the_summary():
     )
     assert tables["hippocampus"]["section"].tolist() == ["NA", "null"]
     assert tables["hippocampus_volumes"]["first"].tolist() == ["NA"]
+
+
+def test_a_section_of_no_known_side_counts_in_a_series_of_one_hemisphere():
+    rows = {"plane": [0, 1, 2], "section": ["s1", "s2", "s3"], "side": ["left", "left", ""]}
+    table = pd.DataFrame(rows).assign(subfield="DG", area_um2=1e6)
+    volumes = measure_subfield_series(table, 100, None).volumes
+    assert volumes["side"].tolist() == ["left"] and volumes["volume_mm3"][0] == pytest.approx(0.3)
+
+
+def test_an_area_that_is_text_is_refused():
+    table = pd.DataFrame({"section": ["s1", "s2"], "layer": "sp", "area_um2": [5, "large"]})
+    with pytest.raises(NucsegError, match=r"no number.*large"):
+        measure_series(table, 100)

@@ -2,12 +2,15 @@
 
 import dataclasses
 import functools
+import math
+from numbers import Real
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..errors import NucsegError
 from ..progress import Progress, unwatched
-from .model import HippocampusModel, shipped_model
+from .model import HippocampusModel, model_or_shipped
 from .settings import HippocampusSettings
 from .steps.adaptive.recognition import recognize
 from .steps.cuts import cuts_to_try
@@ -29,7 +32,7 @@ def localize(
     model: HippocampusModel | None = None,
     *,
     slice_number: int | None = None,
-    region: Region | None = None,
+    region: tuple[int, int, int, int] | None = None,
     progress: Progress | None = None,
 ) -> Localization | None:
     """The best fit of the atlas, however poor: see its `confidence`.
@@ -59,12 +62,13 @@ def localize(
     >>> localize(section, slice_number=150).atlas_slice
     150
     """
-    settings, model = settings or HippocampusSettings(), model or shipped_model()
+    settings, model = settings or HippocampusSettings(), model_or_shipped(model)
     progress, by_paper = progress or unwatched, settings.method == "paper"
     sagittal = by_paper or model.networks is None
+    if not isinstance(slice_number, Real | None):
+        raise NucsegError(f"slice_number must be a number, not {slice_number!r}.")
     chosen = atlas_slice(slice_number) if sagittal and slice_number is not None else None
-    if region is not None:
-        region = Region.around(np.array([region[:2], np.subtract(region[2:], 1)]), 0, section.shape)
+    region = None if region is None else _on_section(region, section)
     fit_slices = functools.partial(
         best_attempt, section, settings.pixel_size, settings.seed, chosen, region, progress
     )
@@ -96,6 +100,13 @@ def localize(
         confidence=seen.confidence * ramp(_share_on(fit, seen), 0.3, 0.7),
         landmarks=seen.landmarks,
     )
+
+
+def _on_section(region: tuple[int, int, int, int], section: Section) -> Region:
+    edges = np.array(region, object)
+    if edges.shape != (4,) or not all(isinstance(x, Real) and math.isfinite(x) for x in edges):
+        raise NucsegError(f"region must be (top, left, bottom, right) in pixels, not {region!r}.")
+    return Region.around(np.array([region[:2], np.subtract(region[2:], 1)]), 0, section.shape)
 
 
 def _share_on(fit: Localization, seen: Localization) -> float:

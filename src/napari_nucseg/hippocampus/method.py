@@ -17,7 +17,7 @@ from ..models.training import Training
 from ..progress import Progress
 from .guide import Guide, localization_from_dict, localization_to_dict
 from .localization import localize
-from .model import HippocampusModel, shipped_model
+from .model import HippocampusModel, model_or_shipped
 from .pipeline import segment_layers
 from .settings import OF_TABLES, HippocampusSettings
 from .steps.place import Localization
@@ -86,7 +86,7 @@ class SectionMethod:
 
     @property
     def model_in_use(self) -> HippocampusModel:
-        return self.model or shipped_model()
+        return model_or_shipped(self.model)
 
     @property
     def guided(self) -> bool:
@@ -144,7 +144,13 @@ class SectionMethod:
             unpadded(plane.labels.decode(), image)
             for plane, image in zip(reviewed.values(), images, strict=True)
         )
-        return train_hippocampus(images, labels, self.settings, self.model, progress=progress)
+        sections = [
+            Image.from_array(
+                image, channel_axis=-1 if image.ndim == 3 else None, pixel_size=self.pixel_size(z)
+            )
+            for z, image in zip(reviewed, images, strict=True)
+        ]
+        return train_hippocampus(sections, labels, self.settings, self.model, progress=progress)
 
     def stored_settings(self) -> dict[str, Any]:
         guides = {str(z): guide.to_dict() for z, guide in self.guides.items()}

@@ -104,3 +104,10 @@ def shipped_model() -> HippocampusModel:
         return dataclasses.replace(
             HippocampusModel.from_arrays(arrays), networks=shipped_networks()
         )
+
+
+def model_or_shipped(model: object) -> HippocampusModel:
+    """What a user passed as `model`, if it is one."""
+    if not isinstance(model, HippocampusModel | None):
+        raise NucsegError(f"model must be a hippocampus model from load_model, not {model!r}.")
+    return model or shipped_model()

@@ -6,16 +6,18 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..errors import NucsegError
+from ..image.image import Image
 from ..image.regions import Regions
 from ..progress import Progress
 from .localization import localize
-from .model import HippocampusModel, shipped_model
+from .model import HippocampusModel, model_or_shipped
 from .settings import HippocampusSettings
 from .steps.adaptive.outline import LearnedOutline
 from .steps.paper.outline import PaperOutline
 from .steps.place import Localization
 from .steps.release_1.outline import LikelihoodOutline
-from .steps.section import Region, Section
+from .steps.section import Section
 from .structures import SUBFIELDS
 from .zones import Zones
 
@@ -72,7 +74,7 @@ class Hippocampus:
 
 
 def segment_hippocampus(
-    image: ArrayLike,
+    image: ArrayLike | Image,
     *,
     model: HippocampusModel | None = None,
     slice_number: int | None = None,
@@ -84,7 +86,7 @@ def segment_hippocampus(
 
     Parameters
     ----------
-    image : (Y, X) or (Y, X, 3) array
+    image : (Y, X) or (Y, X, 3) array, or an Image of one section
         A whole section or a crop, in any plane and turned any way, with dark cells or bright ones.
         It may be lazy.
     model : HippocampusModel, optional
@@ -117,14 +119,14 @@ def segment_hippocampus(
     >>> segment_hippocampus(image).found
     True
     """
-    chosen = HippocampusSettings.from_dict(settings)
-    section = Section.from_image(image, chosen.cells)
+    pixels, chosen = one_section(image, HippocampusSettings.from_dict(settings))
+    section = Section.from_image(pixels, chosen.cells)
     place = localize(
         section,
         chosen,
         model,
         slice_number=slice_number,
-        region=None if region is None else Region(*region),
+        region=region,
         progress=progress,
     )
     if place is None or place.confidence < chosen.min_confidence:
@@ -133,6 +135,27 @@ def segment_hippocampus(
         )
     labels = segment_layers(section, place, chosen, model, expand=chosen.expand)
     return Hippocampus(labels, place.confidence, place)
+
+
+def one_section(
+    image: ArrayLike | Image, settings: HippocampusSettings
+) -> tuple[ArrayLike, HippocampusSettings]:
+    """The pixels of what a user passed, and the settings with its pixel size if they have none."""
+    if not isinstance(image, Image):
+        return image, settings
+    if image.planes != 1:
+        raise NucsegError(
+            f"{image.name} has {image.planes} sections. Give one, as sections.section(0), or use "
+            "measure_sections for them all."
+        )
+    check_square(image)
+    size = settings.pixel_size or image.pixel_sizes[0]
+    return image.section(0), settings.replace(pixel_size=size)
+
+
+def check_square(image: Image) -> None:
+    if abs(image.pixel_aspect - 1) > 0.01:
+        raise NucsegError(f"The pixels of {image.name} are not square, as a section's must be.")
 
 
 def segment_layers(
@@ -219,7 +242,7 @@ def _outline(
     settings: HippocampusSettings | None,
     model: HippocampusModel | None,
 ) -> PaperOutline | LearnedOutline:
-    settings, model = settings or HippocampusSettings(), model or shipped_model()
+    settings, model = settings or HippocampusSettings(), model_or_shipped(model)
     if settings.method == "paper":
         return PaperOutline(section, place, model.forest, settings.seed)
     if model.networks is None:

@@ -76,5 +76,5 @@ def points_on_layer(lines: Iterable[Line], reference: np.ndarray, tolerance: flo
     return _share(sum(hits), len(hits))
 
 
-def _share(part: float, whole: float) -> float:
+def _share(part: float | np.integer, whole: float | np.integer) -> float:
     return float(part / whole) if whole else math.nan

@@ -33,10 +33,10 @@ def score_sections(
     rows = []
     for z, name in enumerate(image.names):
         progress(z, store.planes)
-        by_name = isinstance(reference, Mapping)
-        wanted = np.asarray(
-            reference.get(name, 0) if isinstance(reference, Mapping) else Image(reference).plane(z)
-        )
+        if isinstance(reference, Mapping):
+            wanted, by_name = np.asarray(reference.get(name, 0)), True
+        else:
+            wanted, by_name = np.asarray(Image(reference).plane(z)), False
         if wanted.any():
             labels = store.plane(z).labels.decode()
             labels = unpadded(labels, image.section(z)) if by_name else labels

@@ -140,7 +140,11 @@ def measure_series(
         raise NucsegError(f"The table of layers has no column {', '.join(lacking)}.")
     if layers["section"].isna().any():
         raise NucsegError("The table of layers has a section without a name.")
-    layers = layers.reset_index(drop=True).astype({"section": str})
+    try:
+        areas = dict.fromkeys(layers.filter(["area_um2", "area_px"]), float)
+        layers = layers.reset_index(drop=True).astype({"section": str} | areas)
+    except ValueError as error:
+        raise NucsegError(f"The table of layers has an area that is no number: {error}") from error
     # Two files may give one name, and are then two sections.
     ids = layers["plane"] if "plane" in layers else layers["section"]
     layers["given"] = pd.factorize(ids)[0]
@@ -174,7 +178,11 @@ def measure_subfield_series(
     if "subfield" not in subfields or subfields["subfield"].isna().all():
         return None
     by = ["subfield", "side"]
-    rows = joined_parts(subfields.astype({"side": object}).fillna({"side": ""}))
+    sides = subfields["side"].astype(object).fillna("")
+    if sides[sides != ""].nunique() == 1:
+        # A series of one hemisphere: its sections are all of one side, told or not.
+        sides[:] = sides[subfields["subfield"].notna()].mode()[0]
+    rows = joined_parts(subfields.assign(side=sides))
     return measure_series(rows, section_spacing, number_step=number_step, by=by)
 
 

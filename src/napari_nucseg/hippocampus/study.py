@@ -15,7 +15,7 @@ from .measurements import SUMMED, areas_of, joined_parts
 from .tables import read_rows
 
 PICTURE_PIXELS = 700
-FAILED = ("not found", "failed")
+FAILED = ("not found", "not segmented", "failed")
 
 
 class SectionsStudied(Studied):

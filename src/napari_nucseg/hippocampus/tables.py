@@ -18,6 +18,7 @@ from .measurements import Row
 from .measuring import SectionReport, report_labels, report_sections
 from .method import SectionMethod, unpadded
 from .model import HippocampusModel
+from .pipeline import check_square
 from .scores import checked_labels
 from .series import Series, measure_series, measure_subfield_series
 from .settings import HippocampusSettings
@@ -116,8 +117,7 @@ def measure_sections(
     """
     if not isinstance(sections, Image):
         raise NucsegError("Give the sections as read_sections or Image.from_array returns them.")
-    if abs(sections.pixel_aspect - 1) > 0.01:
-        raise NucsegError(f"The pixels of {sections.name} are not square, as a section's must be.")
+    check_square(sections)
     method = SectionMethod(sections, HippocampusSettings.from_dict(settings), model)
     if labels is None:
         return SectionTables.of(report_sections(LabelStore(method), progress), method.settings)

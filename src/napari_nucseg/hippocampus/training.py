@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import NucsegError
+from ..image.image import Image
 from ..models.training import Training
 from ..progress import Progress, unwatched
 from .forest_training import grow_forest
 from .labelled import LabelledSection
-from .model import HippocampusModel, shipped_model, shipped_networks
+from .model import HippocampusModel, model_or_shipped, shipped_networks
+from .pipeline import one_section
 from .scores import UNCERTAIN
 from .settings import HippocampusSettings
 from .steps.adaptive.correction import Correction, Examples
@@ -23,7 +25,7 @@ _FOLDS = 4
 
 
 def train_hippocampus(
-    images: Iterable[ArrayLike],
+    images: Iterable[ArrayLike | Image],
     labels: Iterable[np.ndarray],
     settings: HippocampusSettings | None = None,
     model: HippocampusModel | None = None,
@@ -34,7 +36,7 @@ def train_hippocampus(
 
     Parameters
     ----------
-    images : iterable of (Y, X) or (Y, X, 3) arrays
+    images : iterable of (Y, X) or (Y, X, 3) arrays, or of Images of one section
     labels : iterable of (Y, X) arrays
         1 for sp, 2 for sg, and 255 for pixels to leave out.
     settings : HippocampusSettings, optional
@@ -57,17 +59,20 @@ def train_hippocampus(
     >>> segment_hippocampus(image, model=model).found
     True
     """
-    settings, model = settings or HippocampusSettings(), model or shipped_model()
+    settings, model = settings or HippocampusSettings(), model_or_shipped(model)
     if model.networks is None:
         model = dataclasses.replace(model, networks=shipped_networks())
-    images = list(images)
+    images, labels = list(images), list(labels)
+    if len(images) != len(labels):
+        raise NucsegError(f"There are {len(images)} sections, and labels for {len(labels)}.")
     if not images:
         raise NucsegError("Training needs at least one section with labelled layers.")
 
     def sections() -> Iterator[LabelledSection]:
         for done, (image, known) in enumerate(zip(images, labels, strict=True)):
             (progress or unwatched)(done, len(images) + 1)
-            yield LabelledSection.of(image, known, settings, model)
+            pixels, own = one_section(image, settings)
+            yield LabelledSection.of(pixels, known, own, model)
 
     if settings.method == "paper":
         return grow_forest(sections(), model, settings.seed)

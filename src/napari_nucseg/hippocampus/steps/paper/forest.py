@@ -36,7 +36,7 @@ class Forest:
         if sound:
             (splits,) = np.nonzero(self.features != LEAF)
             ends = np.r_[self.roots, splits + 1, splits + self.skips[splits]]
-            sound = ends.max() < len(self.features) and np.isfinite(self.values).all()
+            sound = bool(ends.max() < len(self.features) and np.isfinite(self.values).all())
             sound = sound and bool((self.features[splits] < FEATURE_COUNT).all())
         if not sound:
             raise NucsegError("The model's random forest is damaged.")
