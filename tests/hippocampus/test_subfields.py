@@ -77,6 +77,15 @@ def test_a_scribble_is_given_no_ca_field():
     assert rows["subfield"].tolist() == ["CA", "DG"] and rows["level_mm"].isna().all()
 
 
+def test_a_dentate_gyrus_painted_alone_is_on_its_side_of_the_midline(coronal):
+    image, labels = (np.pad(one, [(0, 0), (700, 0)]) for one in (coronal[0], coronal[1] == 4))
+    labels[:, 700 + 475 :] = 0
+    # With so high a bar nothing is found, so the atlas gives no side.
+    rows = measure_sections(Image(image), 2 * labels, min_confidence=1, cells="dark").subfields
+    assert rows[["subfield", "side"]].values.tolist() == [["DG", "left"]]
+    assert rows["cut"].isna().all()
+
+
 @given(st.integers(0, 1), st.floats(-20, 60), st.floats(-20, 20))
 def test_a_border_slides_along_its_layer_and_never_past_the_next(border, x, y):
     points, zeros = np.c_[np.zeros(30), np.arange(30.0)], np.zeros(30, int)

@@ -14,6 +14,8 @@ from .anatomy import place_of
 from .channels import channels_of
 from .measurements import Part, Row, measure_layers
 from .method import Outcome, SectionMethod, outcome_of, unpadded
+from .steps.midline import midline_of
+from .steps.section import Section
 from .zones import Zones
 
 PREVIEW_SIDE = 1500
@@ -70,7 +72,10 @@ def report_labels(
         method.guide(z),
     )
     place = place_of(method, z, labels, outcome.place)
-    zones = Zones.of(labels, place.landmarks if place else None)
+    landmarks, midline = place.landmarks if place else None, None
+    if not landmarks and labels.any() and (guide.plane or method.settings.plane) != "sagittal":
+        midline = midline_of(Section.from_image(image), labels)
+    zones = Zones.of(labels, landmarks, midline)
     measured = measure_layers(
         image,
         labels,

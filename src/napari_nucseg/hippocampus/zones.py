@@ -48,8 +48,11 @@ class Zones:
     """Each one's (y, x)."""
 
     @classmethod
-    def of(cls, labels: np.ndarray, landmarks: Landmarks | None) -> Self:
-        parts = [part for layer in LAYER_NAMES for part in _parted(labels, layer, landmarks)]
+    def of(
+        cls, labels: np.ndarray, landmarks: Landmarks | None, midline: float | None = None
+    ) -> Self:
+        """`midline` is the column that parts the sides of what has no landmarks."""
+        parts = [one for layer in LAYER_NAMES for one in _parted(labels, layer, landmarks, midline)]
         return cls(labels.shape, dict(sorted(parts, key=lambda part: _rank(part[0]))))
 
     @property
@@ -62,13 +65,17 @@ class Zones:
 
 
 def _parted(
-    labels: np.ndarray, layer: int, landmarks: Landmarks | None
+    labels: np.ndarray, layer: int, landmarks: Landmarks | None, midline: float | None
 ) -> Iterator[tuple[Zone, np.ndarray]]:
     if not len(pixels := pixels_of(labels, layer)):
         return
     nearest = landmarks.nearest(pixels, layer) if landmarks else None
     if landmarks is None or nearest is None:
-        yield Zone(MIDDLE, None, DG * (layer == SG)), pixels
+        sides = np.full(len(pixels), MIDDLE)
+        if midline is not None:
+            sides = np.where(pixels[:, 1] < midline, LEFT, RIGHT)
+        for side in np.unique(sides).tolist():
+            yield Zone(side, None, DG * (layer == SG)), pixels[sides == side]
         return
     columns = np.c_[landmarks.sides, landmarks.ventral, landmarks.subfields]
     kinds, kind_of = np.unique(columns, axis=0, return_inverse=True)
