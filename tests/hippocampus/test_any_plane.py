@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from napari_nucseg import segment_hippocampus
-from napari_nucseg.hippocampus import layer_scores
-from napari_nucseg.hippocampus.steps.adaptive import recognition
+from napari_nucseg import NucsegError, segment_hippocampus
+from napari_nucseg.hippocampus import layer_scores, train_hippocampus
+from napari_nucseg.hippocampus.steps.adaptive import pruning
 from napari_nucseg.hippocampus.steps.cuts import atlas_cut, atlas_cuts, cuts_to_try
 from napari_nucseg.hippocampus.steps.lines import mapped
 from napari_nucseg.hippocampus.steps.matching import Seen, match_atlas
@@ -80,13 +80,54 @@ def test_a_band_that_the_atlas_has_no_place_for_is_left_out(coronal, monkeypatch
     image[330:420, 390:560] = image[170:260, 280:450]
     result = segment_hippocampus(image)
     assert result.found and not result.labels[280:].any()
-    monkeypatch.setattr(recognition, "_plausible", lambda sighting, line, misfits: [line])
+    monkeypatch.setattr(pruning, "_plausible", lambda sighting, line, misfits: [line])
     assert segment_hippocampus(image, min_confidence=0).labels[280:].any()
+
+
+@pytest.mark.parametrize("tiles", [(1, 2), (2, 1), (3, 4)])
+def test_several_sections_are_refused_until_a_region_is_drawn(coronal, tiles):
+    """The largest is a whole slide."""
+    image, subfields = (one[::2, ::2] for one in coronal[:2])
+    slide = np.tile(image, tiles)
+    with pytest.raises(NucsegError, match=r"more than one section.*draw a region"):
+        segment_hippocampus(slide)
+    labels = segment_hippocampus(slide, region=(0, 0, *image.shape)).labels
+    own = labels[: image.shape[0], : image.shape[1]]
+    assert dice(own, LAYER_OF[subfields]) > 0.8 and own.sum() == labels.sum()
+
+
+def test_a_third_hippocampus_is_refused_but_can_be_learned_from(coronal):
+    image, truth = (np.pad(one, [(0, 250), (0, 0)]) for one in (coronal[0], LAYER_OF[coronal[1]]))
+    image[-230:, 150:475] = image[100:330, 150:475]
+    with pytest.raises(NucsegError, match="more than one section"):
+        segment_hippocampus(image)
+    assert train_hippocampus([image], [truth]).before > 0.8
+
+
+def test_a_hemisphere_that_has_slipped_on_the_slide_is_still_found(coronal):
+    def torn(array):
+        left, right = np.hsplit(array, [475])
+        return np.hstack([left, np.zeros_like(left[:, :90]), ndimage.rotate(right, 25, **how)])
+
+    how = {"order": 0, "reshape": False}
+    result, truth = segment_hippocampus(torn(coronal[0])), torn(LAYER_OF[coronal[1]])
+    for half in np.s_[:, :475], np.s_[:, 475:]:
+        assert dice(result.labels[half], truth[half]) > 0.85
+    marks = result.localization.landmarks
+    seen = marks.courses >= 0
+    assert (marks.sides[seen] == np.where(marks.points[seen, 1] < 500, -1, 1)).all()
 
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("abba_s14", 0.9), ("abba_s16", 0.85), ("justinas_plate73", 0.9), ("visium_he_frozen2", 0.88)],
+    [
+        ("abba_s14", 0.9),
+        ("abba_s16", 0.85),
+        ("justinas_plate73", 0.9),
+        ("visium_he_frozen2", 0.88),
+        ("oregon_dapi_A5", 0.75),  # Its fimbria is as bright as CA3.
+        ("oregon_dapi_A2", 0.75),  # Its optic tract lies where the atlas has ventral CA3.
+    ],
 )
 def test_sections_of_labs_that_the_model_has_not_seen(real, name, least):
     section, model = real(name)
@@ -96,9 +137,28 @@ def test_sections_of_labs_that_the_model_has_not_seen(real, name, least):
     assert np.mean(away[result.labels > 0] * section.pixel_size > 100) < 0.03
 
 
+def test_the_cerebellum_beside_a_hippocampus_is_no_dentate_gyrus(real):
+    section, model = real("Prox1")
+    result = segment_hippocampus(section.image(), model=model)
+    assert result.plane == "sagittal" and not result.labels[:, 1950:].any()
+
+
 def test_a_horizontal_section_is_known_for_one(real):
     section, model = real("brainmaps_323")
     assert segment_hippocampus(section.image(), model=model).plane == "horizontal"
+
+
+def test_the_outline_of_a_whole_section_tells_the_plane_of_a_lone_hippocampus(real, coronal):
+    """By its layers alone, this young mouse's section is horizontal."""
+    assert segment_hippocampus(real("sebre_panel1")[0].image()).plane == "sagittal"
+    halved = coronal[0].copy()
+    halved[:, 475:] = halved[0, 0]
+    assert segment_hippocampus(halved).plane == "coronal"
+
+
+def test_a_broad_and_faint_layer_stands_if_it_is_the_only_one(real):
+    section, model = real("sebre_panel1")
+    assert set(segment_hippocampus(section.image(), model=model).labels.flat) == {0, 1, 2}
 
 
 @pytest.mark.parametrize(

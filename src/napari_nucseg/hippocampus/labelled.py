@@ -11,6 +11,7 @@ from .localization import localize
 from .model import HippocampusModel
 from .scores import UNCERTAIN, checked_labels
 from .settings import HippocampusSettings
+from .steps.adaptive.parts import SeveralSectionsError
 from .steps.atlas_fit import lines_in_microns, pixel_size_of
 from .steps.lines import points_of
 from .steps.place import MARGIN, Localization
@@ -44,7 +45,10 @@ class LabelledSection:
             raise NucsegError(
                 "A section for training has no labelled layer: paint sp as 1, sg as 2."
             )
-        place = localize(section, settings.replace(method="adaptive"), model)
+        try:
+            place = localize(section, settings.replace(method="adaptive"), model)
+        except SeveralSectionsError:  # The labels say which is meant.
+            place = None
         if not place or place.confidence < settings.min_confidence:
             own = tuple(line.transformed(np.eye(3) / size) for line in lines)
             region = Region.around(points_of(own), MARGIN / size, section.shape)

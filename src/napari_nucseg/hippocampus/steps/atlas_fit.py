@@ -21,6 +21,7 @@ _TRACED = 12.5
 """µm. Lines are traced at this pixel size."""
 _THICKNESS = 65
 """µm, of a usual layer."""
+_UNEQUAL = 1.4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,12 +47,29 @@ class AtlasFit:
     def misfits(self) -> list[np.ndarray]:
         """For each line, how far its points lie from their layer in the atlas, in µm."""
         seen, misfits = self.seen, np.zeros(len(self.seen.points))
+        best = min(self.matches, key=lambda match: match.cost).matrix
         for match in self.matches:
-            points = mapped(match.cut.points_on(match.side), match.matrix)
+            # A hemisphere far larger than the other has been stretched to reach a stray.
+            stretched = abs(np.linalg.det(match.matrix) / np.linalg.det(best)) > _UNEQUAL**2
+            points = mapped(match.cut.points_on(match.side), best if stretched else match.matrix)
             for layer in LAYER_NAMES:
                 own = match.own & (seen.layers == layer)
                 misfits[own] = KDTree(points[match.cut.layers == layer]).query(seen.points[own])[0]
         return np.split(misfits, np.cumsum([len(line.points) for line in self.lines])[:-1])
+
+    def joined(self, other: AtlasFit) -> AtlasFit:
+        """With the lines of another part of the section, which keep their own cuts."""
+        lines, count = self.lines + other.lines, len(self.seen.points)
+        fields = [fit.seen.fields for fit in (self, other) if fit.seen.fields is not None]
+        hints = {"fields": np.concatenate(fields)} if len(fields) == 2 else {}
+        matches = [
+            dataclasses.replace(match, own=np.pad(match.own, padding))
+            for fit, padding in ((self, (0, len(other.seen.points))), (other, (count, 0)))
+            for match in fit.matches
+        ]
+        kept = (self.kept or self.lines) + (other.kept or other.lines)
+        seen = Seen.of(lines, self.seen.frame, **hints)
+        return AtlasFit(lines, self.pixel_size, seen, matches, kept)
 
     def localization(
         self, shape: tuple[int, ...], confidence: float, dark_cells: bool

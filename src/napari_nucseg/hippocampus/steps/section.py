@@ -206,7 +206,9 @@ def stretched(grey: np.ndarray) -> np.ndarray:
     """Scaled to run from 0 to 1, but for a thousandth of the pixels at each end."""
     step = max(1, min(grey.shape) // 300)
     low, high = np.percentile(grey[::step, ::step], (0.1, 99.9))
-    return np.clip((grey - low) / ((high - low) or 1), 0, 1).astype(np.float32, copy=False)
+    scaled = grey - low
+    scaled /= (high - low) or 1
+    return scaled.clip(0, 1, out=scaled).astype(np.float32, copy=False)
 
 
 def has_dark_cells(grey: np.ndarray) -> bool:
@@ -237,7 +239,9 @@ def _reduced(image: np.ndarray, factor: int) -> np.ndarray:
     strips = []
     for top in range(0, height, rows):
         grey = float_grey(np.asarray(image[top : top + rows]))
-        below, beside = (-side % factor for side in grey.shape)
-        grey = cv2.copyMakeBorder(grey, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-        strips.append(resize(grey, (grey.shape[0] // factor, grey.shape[1] // factor)))
+        if factor > 1:
+            below, beside = (-side % factor for side in grey.shape)
+            grey = cv2.copyMakeBorder(grey, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+            grey = resize(grey, (grey.shape[0] // factor, grey.shape[1] // factor))
+        strips.append(grey)
     return np.concatenate(strips)

@@ -7,6 +7,8 @@ import numpy as np
 
 STRIDE = 16
 """The sides of a network's input are multiples of this."""
+BORDER = 16
+"""The networks lose a layer that runs along the very edge of their input."""
 
 
 def local_contrast(
@@ -39,16 +41,23 @@ def local_contrast(
 
 
 def padded(channels: np.ndarray) -> np.ndarray:
-    """(C, Y, X), with zeros below and to the right up to a size that the networks take."""
-    return np.pad(channels, [(0, 0), *((0, -side % STRIDE) for side in channels.shape[1:])])
+    """(C, Y, X), with a `BORDER` of zeros, and more below and to the right to fill a `STRIDE`."""
+    beyond = ((BORDER, BORDER + -(side + 2 * BORDER) % STRIDE) for side in channels.shape[1:])
+    return np.pad(channels, [(0, 0), *beyond])
+
+
+def unpadded(maps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The part of a network's (C, Y, X) output that lies on an input of this (Y, X) shape."""
+    return maps[:, BORDER : BORDER + shape[0], BORDER : BORDER + shape[1]]
 
 
 def turns(
-    channels: np.ndarray, count: int
+    channels: np.ndarray, chosen: Sequence[int]
 ) -> Iterator[tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]]:
-    """Up to eight ways to turn and mirror a (C, Y, X) array, each with the way back."""
+    """Some of the eight ways to turn and mirror a (C, Y, X) array, each with the way back."""
     flips = (np.s_[:], np.s_[:, :, ::-1], np.s_[:, ::-1], np.s_[:, ::-1, ::-1])
-    for axes, flip in [(a, f) for a in ((0, 1, 2), (0, 2, 1)) for f in flips][:count]:
+    for way in chosen:
+        axes, flip = (0, 1, 2) if way < 4 else (0, 2, 1), flips[way % 4]
 
         def back(result: np.ndarray, axes: tuple = axes, flip: slice | tuple = flip) -> np.ndarray:
             return result.transpose(axes)[flip]

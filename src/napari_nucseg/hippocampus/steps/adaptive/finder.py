@@ -7,14 +7,14 @@ both kinds of stain are tried, and the layers show at the right ones.
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ....models.network import session
 from ..lines import mapped, values_at
-from ..section import Grid, Region, Section
-from .contrast import local_contrast, padded, turns
+from ..section import Grid, Region, Section, resize
+from .contrast import BORDER, local_contrast, padded, turns, unpadded
 
 PIXEL = 25.0
 """µm."""
@@ -31,6 +31,9 @@ ORIGIN = np.array([7625.0, 3125.0, 2300.0])
 _CONTEXT = 3500
 """µm round the first glimpse of the layers, for what lies beside them and for the ventral part."""
 _LEAST_STRENGTH = 8
+_VIEWS = {1: (0, 3, 5, 6), 0.85: (1, 4), 1.2: (2, 7)}
+"""The `turns` in which each multiple of the pixel size is read. A layer shows at all three, but
+white matter or a cerebellar folium passes for one at a single scale."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,11 +47,11 @@ class Sighting:
     layers: np.ndarray
     """(2, Y, X): the probabilities of sp and of sg."""
     cells: np.ndarray
-    """(10, Y / CELL, X / CELL)."""
+    """(10, Y', X'): for each `CELL` of the padded grid."""
 
     def answers(self, points: np.ndarray) -> np.ndarray:
         """What it says at (N, 2) points of its grid, as an (N, 10) array."""
-        at = np.clip((points + 0.5) / CELL - 0.5, 0, np.subtract(self.cells.shape[1:], 1))
+        at = (points + BORDER + 0.5) / CELL - 0.5
         return np.transpose([values_at(answer, at) for answer in self.cells])
 
     def on_grid(self, points: np.ndarray) -> np.ndarray:
@@ -81,8 +84,7 @@ def sightings(
     glimpses = [
         (*one.judged(), one)
         for size in pixel_sizes
-        for dark_cells in stains
-        for one in [look(section, region, size, dark_cells, network, views=1)]
+        for one in _glimpses(section, region, size, stains, network)
     ]
     glimpses.sort(key=lambda glimpse: -glimpse[0])
     found: list[Sighting] = []
@@ -100,22 +102,34 @@ def sightings(
 
 
 def look(
+    section: Section, region: Region, pixel_size: float, dark_cells: bool, network: bytes
+) -> Sighting:
+    """The mean over several scales, turned and mirrored, so that only what all see is sure."""
+    first, *_ = glimpses = [
+        one
+        for factor, views in _VIEWS.items()
+        for one in _glimpses(section, region, pixel_size * factor, [dark_cells], network, views)
+    ]
+    layers = [[resize(layer, first.grid.shape) for layer in one.layers] for one in glimpses]
+    return dataclasses.replace(first, layers=np.mean(layers, axis=0).clip(0, 1))
+
+
+def _glimpses(
     section: Section,
     region: Region,
     pixel_size: float,
-    dark_cells: bool,
+    stains: Sequence[bool],
     network: bytes,
-    views: int = 8,
-) -> Sighting:
-    """The mean over several `views`, turned and mirrored, so that only what all see is sure."""
+    views: Sequence[int] = (0,),
+) -> Iterator[Sighting]:
+    """One for each of `stains`."""
     grid = section.grid(region, pixel_size / PIXEL)
-    contrast = padded(local_contrast(section.sample(grid, dark_cells), REACHES))
+    contrast = padded(local_contrast(section.sample(grid, dark_cells=True), REACHES))
     ready = session(network, keep_memory=False)
-    outputs = [
-        [back(output[0]) for output in ready.run(None, {"picture": turned[np.newaxis]})]
-        for turned, back in turns(contrast, views)
-    ]
-    layers, cells = (np.mean(each, axis=0) for each in zip(*outputs, strict=True))
-    return Sighting(
-        grid, pixel_size, dark_cells, layers[:, : grid.shape[0], : grid.shape[1]], cells
-    )
+    for dark_cells in stains:
+        outputs = [
+            [back(output[0]) for output in ready.run(None, {"picture": turned[np.newaxis]})]
+            for turned, back in turns(contrast if dark_cells else -contrast, views)
+        ]
+        layers, cells = (np.mean(each, axis=0) for each in zip(*outputs, strict=True))
+        yield Sighting(grid, pixel_size, dark_cells, unpadded(layers, grid.shape), cells)

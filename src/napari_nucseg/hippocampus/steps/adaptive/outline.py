@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_dilation, binary_opening
+from scipy.ndimage import binary_dilation, binary_opening, binary_propagation
 
 from ..lines import LAYER_NAMES, Line, draw_bands, draw_paths, values_at
 from ..place import WINDOW_REACH, Localization
@@ -15,6 +15,7 @@ from .recognition import Networks, labels_of
 
 _LEVEL = 0.4
 """The likelihood at the outline. It is below a half since the network draws layers thin."""
+_CLEAR = 0.55
 _LARGEST_HOLE = 150
 
 
@@ -91,5 +92,7 @@ def tidied(labels: np.ndarray, lines: Sequence[Line]) -> np.ndarray:
 
 def _faint(line: Line, likelihood: np.ndarray) -> list[Line]:
     dense = line.spaced(2)
-    faint = values_at(likelihood[line.layer - 1], dense.points) <= _LEVEL
-    return dense.stretches(binary_dilation(binary_opening(faint, iterations=2), iterations=2))
+    along = values_at(likelihood[line.layer - 1], dense.points)
+    # Where the likelihood hovers about the level, its outline is a row of crumbs.
+    faint = binary_propagation(binary_opening(along <= _LEVEL, iterations=2), mask=along < _CLEAR)
+    return dense.stretches(binary_dilation(faint, iterations=2))

@@ -5,7 +5,7 @@ import numpy as np
 
 from ....models.network import session
 from ..section import resize
-from .contrast import local_contrast, padded, turns
+from .contrast import local_contrast, padded, turns, unpadded
 
 PIXEL = 10.5
 """µm."""
@@ -34,9 +34,9 @@ def outlined(grey: np.ndarray, guess: np.ndarray, network: bytes, views: int) ->
         part = inputs[:, *box]
         runs = (
             back(ready.run(None, {"picture": turned[np.newaxis]})[0][0])
-            for turned, back in turns(padded(part), views)
+            for turned, back in turns(padded(part), range(views))
         )
-        found = np.mean(list(runs), axis=0)[:, : part.shape[1], : part.shape[2]]
+        found = unpadded(np.mean(list(runs), axis=0), part.shape[1:])
         np.maximum(likelihood[:, *box], found, out=likelihood[:, *box])
     return likelihood
 
