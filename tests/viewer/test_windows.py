@@ -1,7 +1,7 @@
 """Windows that come and go beside the main one."""
 
-from qtpy.QtCore import QEvent, QObject
-from qtpy.QtWidgets import QApplication, QDialog, QWidget
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QDialog, QWidget
 
 from napari_nucseg.viewer.widgets.tasks import Task
 from napari_nucseg.viewer.workflow import TITLES
@@ -37,3 +37,12 @@ def test_a_progress_dialog_outlives_the_one_before_it(user, monkeypatch):
     closing = QDialog(window)
     monkeypatch.setattr(QApplication, "activeWindow", lambda: closing)
     assert Task(print).dialog("Saving…").parent() is window
+
+
+def test_a_button_that_goes_away_leaves_the_keys_to_the_image(user, image):
+    widget = user.dock("Segment nuclei")
+    widget.segment_button.native.setFocus()
+    widget.segment_button.native.setAttribute(Qt.WidgetAttribute.WA_UnderMouse)
+    user.push(widget.segment_button)
+    assert not widget.segment_button.visible
+    assert not isinstance(widget.native.window().focusWidget(), QAbstractSpinBox)

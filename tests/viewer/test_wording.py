@@ -2,9 +2,10 @@
 
 import re
 
+from napari._qt.dialogs.qt_notification import NapariQtNotification
 from napari.utils.notifications import Notification
 from npe2 import PluginManifest
-from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QDialog, QLabel
+from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLabel
 
 OF_THE_PAPERS = re.compile(r"\b(ANN|SCM|[Aa]daptive|[Ff]ield|Localize|Time matrix)\b|^[-−]1$")
 
@@ -30,7 +31,7 @@ def test_a_long_message_is_shown_whole_and_for_long_enough(user):
     user.dock("Batch")
     window = user.viewer.window._qt_window
     window._show_notification_impl(Notification("This is what to do about it. " * 6))
-    (pop_up,) = window.findChildren(QDialog)
+    (pop_up,) = window.findChildren(NapariQtNotification)
     user.until(lambda: pop_up.property("expanded"))
     assert pop_up.timer.interval() > 10_000
     pop_up.close()

@@ -1,5 +1,6 @@
 """Sample data: simulated images, and one real stack that is downloaded on request."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,16 +30,21 @@ REAL_STACK_SHA256 = {
 }
 
 
+def simulated[T](make: Callable[[], T]) -> T:
+    """A sample takes seconds to make."""
+    return wait(lambda _: make(), "Making the sample…")
+
+
 def simulated_stack() -> list[LayerData]:
-    return [image_layer(sample_stack())]
+    return [image_layer(simulated(sample_stack))]
 
 
 def simulated_volume() -> list[LayerData]:
-    return channel_layers(sample_volume())
+    return channel_layers(simulated(sample_volume))
 
 
 def simulated_stain() -> list[LayerData]:
-    return [image_layer(sample_stain()[0])]
+    return [image_layer(simulated(sample_stain)[0])]
 
 
 def image_model() -> list[LayerData]:

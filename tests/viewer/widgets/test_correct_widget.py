@@ -106,11 +106,11 @@ def test_training_offers_a_model_and_corrections_survive_it(user, tmp_path, mess
     for z in (0, 1):
         layer.data[z] = truth[z]
         layer.data.store.review(z)
-    layer.paint((2, 200, 200), 7)
     user.push(widget.trainer.train_button)
     user.until(lambda: widget.trainer.training or len(messages) > 1)
     assert "before" in widget.trainer.result.value, messages
-    assert layer.data.store.method.model is None
+    assert layer.data.store.method.model is None and not widget.trainer.training.unchanged
+    layer.paint((2, 200, 200), 7)
     user.will_choose(tmp_path / "mine")
     user.push(widget.trainer.save_button)
     assert load_model(tmp_path / "mine.npz").method == "paper"

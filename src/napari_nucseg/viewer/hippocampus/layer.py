@@ -16,6 +16,7 @@ from ..images import image_layer, placement, sections_of
 from ..live.analysis_layer import AnalysisLayer, add_analysis
 from ..live.napari_private import unwrap
 from ..live.saved_analyses import offer_saved_analyses
+from ..samples import simulated
 from .guide_layers import guide_layers
 from .section_controls import SectionControls
 from .section_tools import SectionTools
@@ -95,6 +96,8 @@ def synthetic_sample() -> list[LayerDataTuple]:
 
 def coronal_sample() -> list[LayerDataTuple]:
     """napari's sample data: six simulated coronal sections, 400 µm apart."""
-    images = [coronal_section(-1.4 - 0.4 * n, seed=n, pixel_size=8)[0] for n in range(6)]
+    images = simulated(
+        lambda: [coronal_section(-1.4 - 0.4 * n, seed=n, pixel_size=8)[0] for n in range(6)]
+    )
     name = "sections 400 µm apart"
     return [image_layer(Image.from_array(np.stack(images), pixel_size=8, name=name))]

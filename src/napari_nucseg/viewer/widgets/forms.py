@@ -183,7 +183,15 @@ def narrow(widget: Any) -> Any:
 
 def button(text: str, action: Callable[[], Any], tooltip: str = "") -> PushButton:
     widget = PushButton(text=text, tooltip=tooltip and f"<p>{tooltip}</p>")
-    widget.clicked.connect(lambda: reported()(action)())
+
+    def press() -> None:
+        # If the button went away with the focus, the next key would type into a setting.
+        if widget.native.underMouse():
+            widget.native.clearFocus()
+        with reported():
+            action()
+
+    widget.clicked.connect(press)
     return widget
 
 
