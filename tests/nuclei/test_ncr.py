@@ -92,3 +92,8 @@ def test_objects_in_a_picture_without_nuclei_are_flagged(data):
 @pytest.mark.parametrize("picture", [skimage.data.moon, skimage.data.page])
 def test_a_few_craters_or_letters_that_look_like_nuclei_do_not_lift_the_flag(picture):
     assert planes(picture()).flag[0] != ""
+
+
+def test_pale_nuclei_among_many_rejected_candidates_are_not_doubted(data):
+    image = iio.imread(data / "nuclei_sets/ihc_tma/images/4A_cores_18_32.jpg")
+    assert planes(image, channel_axis=-1).flag[0] != "no nuclei"

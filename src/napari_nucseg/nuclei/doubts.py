@@ -36,5 +36,5 @@ def doubt(picture: np.ndarray, settings: NucleiSettings, scores: Callable[[], np
     if abs(math.log(guess.diameter / size)) > math.log(WRONG_BY):
         return WRONG_SIZE
     # The trial sees only the likeliest places, and most pictures have a few that look like nuclei.
-    outvoted = guess.evidence < 2 * PLAIN and evidence(near.certainty, scores()) < 0
+    outvoted = guess.evidence < min(2 * PLAIN, -evidence(near.certainty, scores()))
     return NO_NUCLEI if outvoted else ""
