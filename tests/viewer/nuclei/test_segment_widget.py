@@ -64,7 +64,7 @@ def test_the_readout_is_that_of_the_plane_in_view(user, widget, tissue):
 def test_a_slider_reruns_only_the_stages_after_it(user, widget, tissue, monkeypatch):
     expected = segment_nuclei(tissue, pixel_size=0.75, threshold=1.0)[4]
     user.until(lambda: all(map(widget.link.store.ready, range(1, 8))))
-    monkeypatch.setattr(pipeline, "field_of_view", None)
+    monkeypatch.setattr(pipeline.CleanPlane, "field", None)
     monkeypatch.setattr(search, "time_matrix", None)
     before = user.sees(widget.link.layer).copy()
     widget.form.controls["threshold"].value = 1.0
@@ -75,11 +75,13 @@ def test_a_slider_reruns_only_the_stages_after_it(user, widget, tissue, monkeypa
 
 def test_the_fold_sets_and_resets_the_papers_parameters(user, widget):
     controls = widget.form.controls
-    controls["method"].value = "paper"
+    widget.form.fold.fold.expand()
+    controls["method"].value = "paper"  # It has more rows, which must find room.
     assert controls["f"].value == pytest.approx(0.928, abs=1e-3)
     controls["h"].value = 2
     assert widget.link.store.method.settings.h == 2
-    widget.form.fold.fold.expand(animate=False)
+    rows = [control.native for control in (controls["growth_area"], widget.form.reset_button)]
+    user.until(lambda: all(row.height() >= row.minimumSizeHint().height() for row in rows))
     user.qtbot.wait(50)
     user.push(widget.form.reset_button)
     assert widget.link.store.method.settings == NucleiSettings(method="paper", pixel_size=0.75)

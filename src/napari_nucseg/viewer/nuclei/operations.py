@@ -41,6 +41,7 @@ class _Operation(Panel):
     def run(self) -> None:
         self._method = nuclei_method(self.image.value, **self.form.settings.to_dict())
         name = f"{self.image.value.name} {self.suffix}"
+        self.stop_listening(self._show_found)
         self.result = add_view(self.viewer, self.operate(self._method), self.image.value, name=name)
         self.listen(self.result.changed, self._show_found)
 
@@ -54,6 +55,7 @@ class _Operation(Panel):
             self.result.store.method = self.operate(self._method)
 
     def _on_image(self) -> None:
+        self.stop_listening(self._show_found)
         self.result = None
         self.run_button.enabled = self.image.value is not None
         self.status.value = self.form.set_image(self.image.value) or READ_ONLY

@@ -234,6 +234,10 @@ def embed(widget: QWidget) -> Container:
     return container
 
 
+ANY_HEIGHT = 2**24 - 1
+"""Qt's QWIDGETSIZE_MAX."""
+
+
 class Fold(Container):
     """Widgets under a title that opens and closes."""
 
@@ -247,6 +251,10 @@ class Fold(Container):
             layout.setContentsMargins(0, 0, 0, 0)
         self.fold.addWidget(self.content.native)
         self.native.layout().addWidget(self.fold)
+        # superqt holds an open fold to its height at that moment, which squeezes rows added later.
+        self.content.native.removeEventFilter(self.fold)
+        inside = self.fold.content()
+        self.fold.toggled.connect(lambda opened: inside.setMaximumHeight(ANY_HEIGHT * opened))
 
 
 def confirm(question: str) -> bool:

@@ -15,8 +15,9 @@ def image_choice(panel: Panel) -> ComboBox:
     """It starts at an image that is in sight, and brings into sight the one that the user picks."""
     choice = panel.layer_choice(lambda layer: isinstance(layer, Image))
     choice.tooltip = TOOLTIP
-    if choice.value is not None and not choice.value.visible:
-        choice.value = next((layer for layer in choice.choices if layer.visible), choice.value)
+    in_sight = [layer for layer in panel.viewer.layers if layer in choice.choices and layer.visible]
+    if in_sight and choice.value not in in_sight:
+        choice.value = in_sight[0]
     choice.native.activated.connect(lambda: _show(panel.viewer, choice.value))
     return choice
 
