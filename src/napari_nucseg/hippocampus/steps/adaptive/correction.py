@@ -84,8 +84,10 @@ class Correction:
             features = np.concatenate([one.features[layer] for one in sections])
             inside = np.concatenate([one.inside[layer] for one in sections])
             if 0 < inside.sum() < len(inside):
-                fit = LogisticRegression(C=500 / len(inside), fit_intercept=False, max_iter=300)
-                weights[layer] = fit.fit(features, inside).coef_[0]
+                fit = LogisticRegression(fit_intercept=False, max_iter=300)
+                # These set the penalty, whose own parameter scikit-learn is renaming.
+                shares = np.full(len(inside), 500 / len(inside))
+                weights[layer] = fit.fit(features, inside, shares).coef_[0]
                 weights[layer, 0] -= 1
         return cls(weights)
 
