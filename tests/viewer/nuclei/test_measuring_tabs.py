@@ -111,7 +111,7 @@ def test_nuclei_in_3d_are_listed_sorted_and_exported(user, balls, tmp_path):
     widget = user.dock("Measure")
     widget.tabs.setCurrentWidget(widget.nuclei)
     widget.depth_form.controls["link"].value = True
-    user.until(lambda: "Measure all planes" in widget.status.value)
+    user.until(lambda: "The count in 3-D needs all" in widget.status.value)
     user.push(widget.all_button)
     user.until(lambda: "In 3-D: 3 nuclei, 78,125 per mm³" in widget.status.value)
     view = widget.nuclei.view

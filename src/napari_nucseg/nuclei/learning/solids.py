@@ -61,8 +61,8 @@ def learn_filter(
         for side in (was_kept, ~was_kept):
             flipped, wrong = side & (kept != was_kept), decided & (is_nucleus != was_kept)
             counts = flipped & wrong, flipped & decided & ~wrong, flipped & ~decided
-            sums = (each.sum() for each in (*counts, doubt * flipped, side & wrong, doubt * side))
-            unseen += unseen_gain(*sums)
+            sums = [each.sum() for each in (*counts, doubt * flipped, side & wrong, doubt * side)]
+            unseen += unseen_gain(*sums, in_all=sums[2])
         wanted = decided & is_nucleus
         false = np.bincount(folds, kept & decided & ~is_nucleus, FOLDS)
         f1 = 2 * (kept & wanted).sum() / max((kept & decided).sum() + wanted.sum(), 1)
