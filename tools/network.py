@@ -14,12 +14,20 @@ from torch.nn import functional
 
 from napari_nucseg.models.network import session
 
-from .repacking import repacked
+from .repacking import repacked, repacked_lean
 
 
 def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def _surroundings() -> list[nn.Module]:
+    """What lies within 50 pixels: a faint spot is a nucleus among nuclei, but not among debris."""
+    return [
+        nn.AvgPool2d((13, 1), 1, (6, 0), count_include_pad=False),
+        nn.AvgPool2d((1, 13), 1, (0, 6), count_include_pad=False),
+    ]
 
 
 class Network(nn.Module):
@@ -39,12 +47,7 @@ class Network(nn.Module):
         self.down8 = nn.Sequential(
             layer(quarter, eighth, 2, 2), layer(eighth, eighth), layer(eighth, eighth)
         )
-        # What lies within 50 pixels: a faint spot is a nucleus among nuclei, but not among debris.
-        self.context = nn.Sequential(
-            nn.AvgPool2d((13, 1), 1, (6, 0), count_include_pad=False),
-            nn.AvgPool2d((1, 13), 1, (0, 6), count_include_pad=False),
-            layer(eighth, eighth, 1),
-        )
+        self.context = nn.Sequential(*_surroundings(), layer(eighth, eighth, 1))
         self.wide = layer(eighth, eighth)
         if fine:
             self.up4, self.mix4 = layer(eighth, quarter, 1), layer(quarter, quarter)
@@ -66,6 +69,33 @@ class Network(nn.Module):
     def forward(self, picture: torch.Tensor) -> torch.Tensor:
         logits = self.logits(picture)
         return functional.pixel_shuffle(torch.sigmoid(logits), 2) if self.fine else logits
+
+
+class LeanNetwork(nn.Module):
+    """As a fine `Network`, in little over half the time: its finest layers work on 4×4 blocks."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.inputs, self.outputs = inputs, outputs
+        self.down4 = nn.Sequential(nn.PixelUnshuffle(4), layer(16 * inputs, 32), layer(32, 32))
+        self.down8 = nn.Sequential(layer(32, 64, 2, 2), layer(64, 64))
+        self.context = nn.Sequential(layer(64, 16, 1), *_surroundings(), layer(16, 64, 1))
+        self.wide, self.up4, self.mix4 = layer(64, 64), layer(64, 32, 1), layer(32, 32)
+        self.head = nn.Conv2d(32, 16 * outputs, 3, padding=1)
+
+    def logits(self, picture: torch.Tensor) -> torch.Tensor:
+        """With the four pixels of each 2×2 block as channels."""
+        return functional.pixel_unshuffle(functional.pixel_shuffle(self._blocks(picture), 4), 2)
+
+    def forward(self, picture: torch.Tensor) -> torch.Tensor:
+        return functional.pixel_shuffle(torch.sigmoid(self._blocks(picture)), 4)
+
+    def _blocks(self, picture: torch.Tensor) -> torch.Tensor:
+        quarter = self.down4(picture)
+        eighth = self.down8(quarter)
+        eighth = eighth + self.wide(eighth + self.context(eighth))
+        enlarged = functional.interpolate(self.up4(eighth), scale_factor=2.0)
+        return self.head(self.mix4(quarter + enlarged))
 
 
 def to_onnx(network: nn.Module, samples: Iterable[np.ndarray], also: Iterable[str] = ()) -> bytes:
@@ -101,8 +131,8 @@ def to_onnx(network: nn.Module, samples: Iterable[np.ndarray], also: Iterable[st
             calibrate_method=quantization.CalibrationMethod.Percentile,
         )
         quantised = path.read_bytes()
-    if not isinstance(network, Network):
+    if not (repack := {Network: repacked, LeanNetwork: repacked_lean}.get(type(network))):
         return quantised
-    quicker, sample = repacked(quantised, network.outputs), {"picture": pictures[0]}
+    quicker, sample = repack(quantised, network.outputs), {"picture": pictures[0]}
     np.testing.assert_allclose(*(session(n).run(None, sample) for n in (quicker, quantised)), 1e-5)
     return quicker

@@ -49,27 +49,47 @@ def repacked(quantised: bytes, outputs: int) -> bytes:
     source = onnx.load_from_string(quantised).graph
     layers, steps = _layers(source), _steps(source)
     graph, sums, stem = _Graph(), steps["Add"], next(layers)
-    inputs = stem.kernel.shape[1] // 4
-    stem = stem._replace(kernel=stem.kernel[:, np.arange(4 * inputs).reshape(-1, 4).T.ravel()])
-    half = graph.convolved(graph.cells(inputs, next(steps["Squeeze"])), stem, at_most=4)
+    half = graph.stem(stem, 2, next(steps["Squeeze"]), at_most=4)
     quarter = graph.convolved(graph.convolved(half, next(layers)), next(layers))
     eighth = quarter
     for _ in range(3):
         eighth = graph.convolved(eighth, next(layers))
-    pools = [node for node in source.node if node.op_type == "AveragePool"]
-    context = graph.convolved(graph.pooled(eighth, pools, next(steps["AveragePool"])), next(layers))
+    context = graph.convolved(
+        graph.pooled(eighth, source, next(steps["AveragePool"])), next(layers)
+    )
     wide = graph.convolved(graph.added(eighth, context, next(sums)), next(layers))
     eighth = graph.added(eighth, wide, next(sums))
     if "Resize" in steps:
         quarter = graph.joined(quarter, eighth, next(layers), next(sums))
-        quarter = graph.exposed(graph.convolved(quarter, next(layers)), "inner_quarter")
+        quarter = graph.exposed(graph.convolved(quarter, next(layers)), "inner_wider")
         half = graph.joined(half, quarter, next(layers), next(sums))
-        half = graph.exposed(graph.convolved(half, next(layers), at_most=4), "inner_half")
-        maps = graph.node("Sigmoid", graph.pixels(half, next(layers), outputs))
+        half = graph.exposed(graph.convolved(half, next(layers), at_most=4), "inner_last")
+        maps = graph.node("Sigmoid", graph.pixels(half, next(layers), outputs, 2, (2, 4)))
     else:
         logits = graph.floats(graph.convolved(eighth, next(layers)))
         maps = graph.node("Slice", graph.transposed(logits, 0, 3, 1, 2), [0], [outputs], [1])
     return graph.model(source, maps, outputs)
+
+
+def repacked_lean(quantised: bytes, outputs: int) -> bytes:
+    """As `repacked`, for a `LeanNetwork`."""
+    source = onnx.load_from_string(quantised).graph
+    layers, steps = _layers(source), _steps(source)
+    graph, sums = _Graph(), steps["Add"]
+
+    def layer(tensor: Tensor) -> Tensor:
+        return graph.convolved(tensor, next(layers))
+
+    quarter = layer(graph.stem(next(layers), 4, next(steps["Squeeze"])))
+    quarter = graph.exposed(quarter, "inner_wider")
+    eighth = layer(layer(quarter))
+    context = layer(graph.pooled(layer(eighth), source, next(steps["AveragePool"])))
+    eighth = graph.added(eighth, layer(graph.added(eighth, context, next(sums))), next(sums))
+    last = graph.exposed(
+        layer(graph.joined(quarter, eighth, next(layers), next(sums))), "inner_last"
+    )
+    logits = graph.pixels(last, next(layers), outputs, 4, (1, 1))
+    return graph.model(source, graph.node("Sigmoid", logits), outputs)
 
 
 def repacked_volume(quantised: bytes) -> bytes:
@@ -154,13 +174,15 @@ class _Graph:
         """A shape that begins with the first two sides of a tensor."""
         return self.node("Concat", self.node("Shape", name, end=2), rest, axis=0)
 
-    def cells(self, channels: int, steps: Steps) -> Tensor:
-        """The picture, with the four pixels of each 2×2 cell as channels."""
-        pixels = self.node("QuantizeLinear", "picture", *steps)
-        pixels = self.transposed(pixels, 0, 2, 3, 1)
-        rows = self.node("Div", self.sides(pixels, 2, -1, 2 * channels), [1, 2, 1, 1, 1])
+    def stem(self, layer: Layer, side: int, steps: Steps, at_most: int = 1) -> Tensor:
+        """The first layer, which reads the pixels of each `side` × `side` cell as channels."""
+        channels = layer.kernel.shape[1]
+        pixels = self.transposed(self.node("QuantizeLinear", "picture", *steps), 0, 2, 3, 1)
+        rows = self.node("Div", self.sides(pixels, side, -1, channels // side), [1, side, 1, 1, 1])
         cells = self.transposed(self.node("Reshape", pixels, rows), 0, 1, 3, 2, 4)
-        return Tensor(self.node("Reshape", cells, [0, 0, -1, 4 * channels]), 4 * channels, steps)
+        picture = Tensor(self.node("Reshape", cells, [0, 0, -1, channels]), channels, steps)
+        kernel = layer.kernel[:, np.arange(channels).reshape(-1, side**2).T.ravel()]
+        return self.convolved(picture, layer._replace(kernel=kernel), at_most)
 
     def convolved(self, tensor: Tensor, layer: Layer, at_most: int = 1) -> Tensor:
         """`at_most` pixels along a row are computed at once."""
@@ -169,20 +191,25 @@ class _Graph:
         blocks = self._blocks(tensor, layer, 1, across, np.arange(across * channels))
         return Tensor(self.node("Reshape", blocks, [0, 0, -1, channels]), channels, layer.steps)
 
-    def pixels(self, cells: Tensor, head: Layer, maps: int) -> str:
-        """The head's results as floats, NCYX, for the picture's own pixels."""
-        head = head.outputs(np.arange(4 * maps))
-        # A block of 2×4 cells holds four rows of eight pixels for each map.
-        order = np.arange(32 * maps).reshape(2, 4, maps, 2, 2).transpose(2, 0, 3, 1, 4).ravel()
-        blocks = self.node("Reshape", self._blocks(cells, head, 2, 4, order), [0, 0, 0, -1, 8])
+    def pixels(
+        self, cells: Tensor, head: Layer, maps: int, side: int, block: tuple[int, int]
+    ) -> str:
+        """The head's results as floats, NCYX, for the picture's own pixels.
+
+        A cell is `side` pixels wide, and a `block` of cells is computed at once.
+        """
+        head, (down, across) = head.outputs(np.arange(side**2 * maps)), block
+        order = np.arange(down * across * len(head.kernel)).reshape(down, across, maps, side, side)
+        blocks = self._blocks(cells, head, down, across, order.transpose(2, 0, 3, 1, 4).ravel())
+        blocks = self.node("Reshape", blocks, [0, 0, 0, -1, across * side])
         rows = self.node("Reshape", self.transposed(blocks, 0, 1, 3, 2, 4), [0, 0, maps, -1])
         planes = self.transposed(rows, 0, 2, 1, 3)
         shape = self.node("Concat", [0, maps], self.node("Shape", "picture", start=2), axis=0)
         return self.floats(Tensor(self.node("Reshape", planes, shape), maps, head.steps))
 
-    def pooled(self, tensor: Tensor, pools: list[onnx.NodeProto], steps: Steps) -> Tensor:
+    def pooled(self, tensor: Tensor, source: onnx.GraphProto, steps: Steps) -> Tensor:
         name = self.transposed(self.floats(tensor), 0, 3, 1, 2)
-        for pool in pools:
+        for pool in (node for node in source.node if node.op_type == "AveragePool"):
             name = self.node("AveragePool", name)
             self.nodes[-1].attribute.extend(pool.attribute)
         name = self.node("QuantizeLinear", self.transposed(name, 0, 2, 3, 1), *steps)

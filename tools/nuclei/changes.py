@@ -12,13 +12,13 @@ from .scene import Rng, Scene, between, blurred, spread
 HAEMATOXYLIN, EOSIN, DAB = (0.65, 0.70, 0.29), (0.16, 0.90, 0.35), (0.27, 0.57, 0.78)
 NUCLEAR_DYES = (HAEMATOXYLIN, (0.75, 0.60, 0.25), (0.50, 0.82, 0.25), (0.60, 0.68, 0.45))
 OTHER_DYES = (EOSIN, EOSIN, (0.07, 0.99, 0.11), (0.25, 0.80, 0.55), (0.40, 0.85, 0.30), DAB)
+CHROMOGENS = (DAB, DAB, DAB, (0.37, 0.57, 0.73), (0.27, 0.68, 0.68), (0.21, 0.85, 0.48))
+"""DAB, a greyer DAB, AEC and Fast Red."""
 
 
 def restained(scene: Scene, rng: Rng, counterstain: tuple[float, ...] = EOSIN) -> Scene:
     """A stained view, unmixed and stained again: fainter or deeper, in other dyes, or glowing."""
-    dyes = np.array([HAEMATOXYLIN, counterstain, np.cross(HAEMATOXYLIN, counterstain)], "f4")
-    density = -np.log((scene.picture.clip(0, 255) + 4) / 259)
-    amounts = cv2.transform(density, np.linalg.inv(dyes).T)
+    amounts, dyes = _unmixed(scene, counterstain)
     choice = rng.random()
     if choice < 0.13 and counterstain == EOSIN:
         glow = np.maximum(amounts[..., 0] - np.percentile(amounts[::4, ::4, 0], 30), 0)
@@ -36,6 +36,37 @@ def restained(scene: Scene, rng: Rng, counterstain: tuple[float, ...] = EOSIN) -
     if rng.random() < 0.6:
         dyes[0] = rng.choice(NUCLEAR_DYES)
         dyes[1] = rng.choice(OTHER_DYES) if counterstain == EOSIN else counterstain
+    return _stained(scene, amounts, dyes, rng)
+
+
+def immunostained(scene: Scene, rng: Rng, counterstain: tuple[float, ...] = EOSIN) -> Scene:
+    """A stained view in pale haematoxylin, with a strong marker in some of its cells or stroma."""
+    shape, size, inside = scene.nuclei.shape, min(scene.diameter, 60), scene.nuclei > 0
+    nuclear, other = cv2.split(_unmixed(scene, counterstain)[0].clip(0))[:2]
+    nuclear /= (nuclear[inside].mean() if inside.any() else 0.7) + 0.05
+    other /= np.percentile(other[::4, ::4], 90) + 0.05
+    pale = between(rng, 0.2, 0.9) * (nuclear + rng.uniform(0, 0.25) * other)
+
+    # A marker fills whole cells: each pixel goes with its nearest nucleus.
+    away, cells = cv2.distanceTransformWithLabels((~inside).view(np.uint8), cv2.DIST_L2, 3)
+    patches = smooth_noise(shape, size * between(rng, 1, 5), rng) - rng.uniform(-0.8, 0.8)
+    if rng.random() < 0.6 and inside.any():
+        marked = np.bincount(cells.ravel(), patches.ravel())[cells] > 0
+        reach = size * between(rng, 0.3, 2.5) * np.exp(0.3 * smooth_noise(shape, size / 2, rng))
+        marked &= away < reach
+    else:
+        marked = patches > 0
+    square = np.ones((2, 2), np.uint8)
+    walls = cv2.morphologyEx(cells.astype(np.float32), cv2.MORPH_GRADIENT, square) > 0
+    grain = np.exp(rng.uniform(0.05, 0.35) * smooth_noise(shape, between(rng, 0.6, 3), rng))
+    own = rng.uniform(0.2, 0.9)
+    marker = (own * other + 1 - own) * rng.uniform(0.3, 1)
+    marker += 1.5 * rng.random() ** 2 * blurred(walls, between(rng, 0.5, 1.5))
+    marker += rng.uniform(0, 0.4) * blurred(fibres(rng, len(marker)), 0.8)
+    marker *= grain * blurred(marked, between(rng, 0.6, 3))
+    marker *= 1 - rng.uniform(0.3, 1) * blurred(inside, between(rng, 0.7, 1.5))
+    amounts = np.dstack([pale, between(rng, 0.6, 2.8) * marker, 0 * pale]).astype(np.float32)
+    dyes = np.array([rng.choice(NUCLEAR_DYES), rng.choice(CHROMOGENS), EOSIN], "f4")
     return _stained(scene, amounts, dyes, rng)
 
 
@@ -140,6 +171,13 @@ def recorded(scene: Scene, rng: Rng, strength: float = 1.0) -> Scene:
         quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))]
         pixels = cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], cv2.IMREAD_UNCHANGED)
     return scene.but(picture=pixels.astype(np.float32))
+
+
+def _unmixed(scene: Scene, counterstain: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The amounts of haematoxylin, the counterstain and what is left over, and those three dyes."""
+    dyes = np.array([HAEMATOXYLIN, counterstain, np.cross(HAEMATOXYLIN, counterstain)], "f4")
+    density = -np.log((scene.picture.clip(0, 255) + 4) / 259)
+    return cv2.transform(density, np.linalg.inv(dyes).T), dyes
 
 
 def _stained(scene: Scene, amounts: np.ndarray, dyes: np.ndarray, rng: Rng) -> Scene:

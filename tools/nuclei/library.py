@@ -45,7 +45,8 @@ class Library:
         if view.imaging in ("reflectance", "other"):
             return changes.recorded(view, rng, 0.7 if view.others else 0.25)
         if view.picture.ndim == 3:
-            view = changes.restained(view, rng, changes.DAB if name == "ihc_tma" else changes.EOSIN)
+            change = changes.immunostained if rng.random() < 0.3 else changes.restained
+            view = change(view, rng, changes.DAB if name == "ihc_tma" else changes.EOSIN)
         elif not view.dark and view.labels.any() and rng.random() < 0.17:
             view = changes.stained_from_glow(view, rng)
         elif not view.dark:

@@ -34,7 +34,7 @@ class Outlines:
 
     def example(self, library: Library) -> tuple[np.ndarray, np.ndarray]:
         view = self.view(library, 128)
-        return inputs_of(view, view.dark, self.channels), _targets(view)
+        return inputs_of(view, view.dark, self.channels), targets_of(view)
 
     @staticmethod
     def loss(logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
@@ -47,7 +47,7 @@ def inputs_of(view: Scene, dark: bool, channels: int) -> np.ndarray:
     return network_inputs(picture, view.field, channels, inverted=dark)
 
 
-def _targets(view: Scene) -> np.ndarray:
+def targets_of(view: Scene) -> np.ndarray:
     """Core, outline, and the weight of each in the loss.
 
     Far from any nucleus the outline hardly counts. The network then draws a doubtful nucleus at

@@ -1,7 +1,8 @@
 """Rebuild a nuclei network. Needs the `tools` extra.
 
-    python -m tools.nuclei.train tissue scout reflectance general
+    python -m tools.nuclei.train tissue scout teacher reflectance general
 
+`reflectance` learns from the maps of `teacher`, which is twice as slow, so build that first.
 Training resumes from the checkpoints in `build/nuclei`; delete them to start afresh. Each network's
 float weights are kept in `tools/nuclei/weights`. With `--onward`, training goes on from those, by
 running the network's last stage once more.
@@ -17,16 +18,18 @@ from typing import Protocol
 import cv2
 import numpy as np
 import torch
+from torch import nn
 
 from napari_nucseg.files.models import save_model
 from napari_nucseg.nuclei.settings import WORKING_DIAMETER
 
 from .. import fitting
-from ..network import Network, to_onnx
+from ..network import LeanNetwork, Network, to_onnx
 from .completion import complete
 from .data import HELD_OUT_MODEL, LEFT_OUT, ROOT, UNSEEN_MODEL, WEIGHTS, rcm_frames
 from .library import Library
 from .outlines import Outlines
+from .pupil import Pupil
 from .scouting import Scouting
 from .tissue import Tissue
 
@@ -106,14 +109,17 @@ class Task(Protocol):
 class Stage(fitting.Stage):
     shares: Mapping[str, float]
     extra: Collection[str] = ()
+    teacher: Path | None = None
+    """A model whose maps are learned in place of the labels."""
 
     def examples(self, task: Task, rng: np.random.Generator) -> fitting.Draw:
+        task = Pupil.of(self.teacher) if self.teacher else task
         return partial(task.example, Library(self.shares, rng, self.extra))
 
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    network: Network
+    network: nn.Module
     task: Task
     stages: list[tuple[Stage, Path | None]]
     """Each goes on from the one before, and may end in a file."""
@@ -121,6 +127,8 @@ class Recipe:
 
 def recipes() -> dict[str, Recipe]:
     without = {name: share for name, share in GENERAL.items() if name not in LEFT_OUT}
+    confocal = Outlines(channels=1, diameter=WORKING_DIAMETER)
+    teachers = CHECKPOINTS / "teacher-held_out.npz", CHECKPOINTS / "teacher-shipped.npz"
     return {
         "tissue": Recipe(
             Network(2, 1, (16, 16, 32), fine=True),
@@ -132,13 +140,22 @@ def recipes() -> dict[str, Recipe]:
             Scouting(),
             [(Stage("shipped", 30_000, (1, 0), SCOUT, batch=24), WEIGHTS / "scout.onnx")],
         ),
-        "reflectance": Recipe(
+        "teacher": Recipe(
             Network(1, 2, (16, 32, 64), fine=True),
-            Outlines(channels=1, diameter=WORKING_DIAMETER),
+            confocal,
             [
-                (Stage("held_out", 32_000, (1, 0), REFLECTANCE), HELD_OUT_MODEL),
+                (Stage("held_out", 32_000, (1, 0), REFLECTANCE), teachers[0]),
+                (Stage("shipped", 20_000, (0.5, 0), REFLECTANCE, ["test"]), teachers[1]),
+            ],
+        ),
+        "reflectance": Recipe(
+            LeanNetwork(1, 2),
+            confocal,
+            [
+                (Stage("first", 13_000, (1, 0), REFLECTANCE, [], teachers[0]), None),
+                (Stage("held_out", 3000, (0.35, 0), REFLECTANCE, [], teachers[0]), HELD_OUT_MODEL),
                 (
-                    Stage("shipped", 20_000, (0.5, 0), REFLECTANCE, ["test"]),
+                    Stage("shipped", 3000, (0.4, 0), REFLECTANCE, ["test"], teachers[1]),
                     WEIGHTS / "reflectance.npz",
                 ),
             ],
@@ -161,7 +178,7 @@ def recipes() -> dict[str, Recipe]:
     }
 
 
-def export(network: Network, task: Task, stage: Stage, path: Path) -> None:
+def export(network: nn.Module, task: Task, stage: Stage, path: Path) -> None:
     library = Library(stage.shares, np.random.default_rng(1), stage.extra)
     onnx = to_onnx(network, (task.example(library)[0] for _ in range(CALIBRATION_EXAMPLES)))
     if isinstance(task, Outlines):

@@ -1,7 +1,6 @@
 """What users teach: a small MLP that reads the network's inner layers, and corrects its maps.
 
-It works on cells of 2×2 pixels, as the network's last layer does. scikit-learn fits it; NumPy runs
-it.
+It works on cells of 2×2 pixels. scikit-learn fits it; NumPy runs it.
 """
 
 import dataclasses
@@ -14,8 +13,8 @@ import numpy as np
 
 from .intensity import shrunk
 
-INNER_LAYERS = ("inner_half", "inner_quarter", "inner_half_scale", "inner_quarter_scale")
-"""The last features at a half and a quarter of the resolution, YXC in 8 bits, and their scales."""
+INNER_LAYERS = ("inner_last", "inner_wider", "inner_last_scale", "inner_wider_scale")
+"""The network's last features and some earlier ones, YXC in 8 bits, and their scales."""
 HIDDEN_UNITS = 32
 OUTPUTS = 8
 """For each of two maps, the four pixels of a cell."""
