@@ -46,6 +46,12 @@ def test_the_paper_method_keeps_its_published_size_and_polarity(tissue):
     assert (found.nucleus_size, found.dark_nuclei) == (8, False)
 
 
+def test_debris_at_the_surface_does_not_set_the_size(data):
+    frame = iio.imread(data / "rcm/test/images/site33_7.93um.png")
+    for plane in (frame, frame[::-1], frame.T):
+        assert found_for(plane).nucleus_size == pytest.approx(10.67)
+
+
 @settings(max_examples=10)
 @given(st.sets(st.integers(0, 8), min_size=1, max_size=3))
 def test_blank_planes_have_no_say(tissue, shown):

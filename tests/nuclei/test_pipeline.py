@@ -19,7 +19,7 @@ CHANGES = {
     "method": "paper",
     "pixel_size": 0.6,
     "nucleus_size": 13,
-    "threshold": 0.95,
+    "threshold": 0.999,
     "dark_nuclei": True,
     "reflectance": False,
     "field": "frame",

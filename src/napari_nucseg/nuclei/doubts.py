@@ -8,7 +8,7 @@ import numpy as np
 from ..measure.flags import NO_NUCLEI, WRONG_POLARITY, WRONG_SIZE
 from .model import shipped_network
 from .settings import NucleiSettings
-from .sizing import PLAIN, best_guess, evidence, scouted
+from .sizing import HOPELESS, PLAIN, best_guess, evidence, scouted
 from .steps.intensity import clean_plane
 from .steps.scout import scout
 
@@ -36,5 +36,5 @@ def doubt(picture: np.ndarray, settings: NucleiSettings, scores: Callable[[], np
     if abs(math.log(guess.diameter / size)) > math.log(WRONG_BY):
         return WRONG_SIZE
     # The trial sees only the likeliest places, and most pictures have a few that look like nuclei.
-    outvoted = guess.evidence < min(2 * PLAIN, -evidence(near.certainty, scores()))
-    return NO_NUCLEI if outvoted else ""
+    own = evidence(near.certainty, scores())
+    return NO_NUCLEI if own < HOPELESS and guess.evidence < min(2 * PLAIN, -own) else ""

@@ -72,7 +72,14 @@ def best_guess(samples: list[Sample], settings: NucleiSettings) -> Guess | None:
         if guesses[-1].evidence >= 2 * PLAIN:
             break
     believed = (guess for guess in guesses if guess.evidence >= ENOUGH)
-    return max(believed, key=lambda guess: guess.evidence + math.log1p(guess.nuclei), default=None)
+    best = max(believed, key=lambda guess: guess.evidence + math.log1p(guess.nuclei), default=None)
+    # At the surface, debris makes every size look a little likely. That is no reason to leave the
+    # usual one, if it was proposed too.
+    usual = USUAL_NUCLEUS_SIZE / settings.pixel_size if settings.pixel_size else WORKING_DIAMETER
+    if best and best.reflectance and best.evidence < PLAIN:
+        sizes = (guess.diameter for guess in guesses if guess.reflectance)
+        return best._replace(diameter=next((d for d in sizes if d == usual), best.diameter))
+    return best
 
 
 def _tried(proposal: Sighting, samples: list[Sample], settings: NucleiSettings) -> Guess:
