@@ -12,7 +12,7 @@ from skimage.draw import ellipse
 from skimage.segmentation import expand_labels
 
 from napari_nucseg import Image, NucleiSettings, NucsegError, segment_nuclei, train_nuclei
-from napari_nucseg.files.models import model_from_bytes, model_to_bytes
+from napari_nucseg.files.models import load_model, model_from_bytes, model_to_bytes
 from napari_nucseg.labels.analysis import Analysis, State
 from napari_nucseg.measure.scores import compare, scores
 from napari_nucseg.measure.settings import DepthSettings
@@ -24,7 +24,7 @@ from napari_nucseg.nuclei.review.queue import Review, stack_questions
 from napari_nucseg.nuclei.simulate import image_model
 from napari_nucseg.nuclei.volume.simulate import simulate_volume
 from napari_nucseg.progress import unwatched
-from tools.nuclei.data import set_frames
+from tools.nuclei.data import UNSEEN_MODEL, set_frames
 
 BRIGHT = {"nucleus_size": 8 / 0.75, "dark_nuclei": False, "reflectance": True, "field": "frame"}
 
@@ -120,6 +120,8 @@ def test_a_dozen_strokes_bring_in_the_pale_nuclei_of_a_stained_section():
     picture = np.ascontiguousarray(skimage.data.immunohistochemistry()[200:, 100:])
     analysis = analysis_of(picture, nucleus_size=14, dark_nuclei=True, reflectance=False)
     store = analysis.store
+    # The early network, which never saw a marker beside a pale counterstain.
+    store.method = analysis.method.with_model(load_model(UNSEEN_MODEL))
     # Model-labelled: y, x, the two radii and the angle.
     for stroke in [
         *[(227, 116, 12, 5, 0.7), (157, 88, 10, 4, 0.1), (160, 306, 11, 4, 0.1)],

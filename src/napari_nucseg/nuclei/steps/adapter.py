@@ -28,6 +28,9 @@ def adapter_layers(inputs: np.ndarray, maps: np.ndarray, inner: Layers) -> list[
     coarse = _coarse(inputs)
     # The network of release 0.1.0 has no such layers.
     last, wider = inner if len(inner) == 2 else (coarse[:0], coarse[:0])
+    if last.shape[1:] != coarse.shape[1:]:
+        # Left in blocks, they would give the corrected maps steps, and each step a seed.
+        last = np.array([cv2.resize(channel, coarse.shape[:0:-1]) for channel in last])
     own = [to_cells(maps), _blurred(_coarse(maps)), last]
     return [*own, to_cells(inputs[:1]), np.vstack([coarse, _blurred(coarse)]), wider]
 
