@@ -80,7 +80,7 @@ def main(arguments):
         sys.exit(INTEL_MAC)
     if arguments[:1] == ["test"]:
         install("test")
-        pytest = [PYTHON, "-m", "pytest", "--numprocesses=2", *arguments[1:]]
+        pytest = [PYTHON, "-m", "pytest", "-n2", "--dist=worksteal", *arguments[1:]]
         return subprocess.call([*virtual_screen(), *pytest], cwd=ROOT)
     install("qt")
     return subprocess.call([PYTHON.with_name("nucseg"), "view", *arguments])

@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import numpy as np
@@ -67,6 +68,13 @@ class User:
             round((x - camera.center[2]) * camera.zoom + native.width() / 2),
             round((y - camera.center[1]) * camera.zoom + native.height() / 2),
         )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_collections():
+    """napari collects garbage whenever a layer goes, and would look through all that is loaded."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

@@ -147,7 +147,7 @@ def test_a_drawn_region_and_a_chosen_slice_are_followed(viewer, user, section):
     viewer.add_image(np.hstack([section[0]] * 2))
     widget = user.dock("Hippocampus")
     user.push(widget.find_button)
-    settle(user, widget)
+    user.until(lambda: "more than one section" in widget.status.value)
     viewer.reset_view()
     controls = take(user, "Draw region")
     for half in (1, 0):

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from contextlib import suppress
 
 import napari
 import numpy as np
@@ -13,6 +14,7 @@ from ...hippocampus.guide import Guide
 from ...hippocampus.method import SectionMethod
 from ...hippocampus.model import HippocampusModel
 from ...hippocampus.settings import HippocampusSettings
+from ...hippocampus.steps.adaptive.parts import SeveralSectionsError
 from ...progress import Progress
 from ..live.analysis_layer import AnalysisLayer, links_in
 from ..live.drawing import prepare_to_colour
@@ -62,7 +64,9 @@ class Operation:
             self._accept_what_is_shown(target)
 
     def work(self, progress: Progress) -> None:
-        self.method.with_guide(self.z, self.guide).outcome(self.z, progress)
+        # The layer then says so, and is needed to draw a region around one of them.
+        with suppress(SeveralSectionsError):
+            self.method.with_guide(self.z, self.guide).outcome(self.z, progress)
         prepare_to_colour(np.uint8)
         progress(1, 1)
 
