@@ -85,7 +85,9 @@ def test_links_lead_somewhere():
             assert linked.is_file(), (page, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+                ]
     assert all(f"docs/{page}" in text("README.md") for page in PAGES.keys() - {"README.md"})
 
 

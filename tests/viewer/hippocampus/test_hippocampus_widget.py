@@ -156,8 +156,11 @@ def test_a_drawn_region_and_a_chosen_slice_are_followed(viewer, user, section):
             (200, half * width + 200),
             (480, (half + 1) * width - 10),
         ]
+        before = widget.link.analysis.method
         user.drag(viewer.layers["region"], *corners)
+        user.until(lambda before=before: widget.link.analysis.method is not before)
         settle(user, widget)
+        user.until(lambda: widget.status.value.startswith("Found"))
         assert set(np.nonzero(labels_of(widget))[1] // width) == {half}
         assert len(viewer.layers["region"].data) == 1
     controls.level.value = ("sagittal", 150)

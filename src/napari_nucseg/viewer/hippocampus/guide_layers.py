@@ -112,7 +112,9 @@ class GuideLayers(QObject):
         try:
             if (z, place) != self._shown[:2]:
                 self._draw_points(z, place)
-            self._draw_region(z, region)
+            # A fit that arrives must not wipe a rectangle that is being drawn.
+            if (z, region) != self._shown[::2]:
+                self._draw_region(z, region)
         finally:
             self._shown, self._drawing = (z, place, region), False
 
