@@ -62,7 +62,8 @@ def learn_filter(
             flipped, wrong = side & (kept != was_kept), decided & (is_nucleus != was_kept)
             counts = flipped & wrong, flipped & decided & ~wrong, flipped & ~decided
             sums = [each.sum() for each in (*counts, doubt * flipped, side & wrong, doubt * side)]
-            unseen += unseen_gain(*sums, in_all=sums[2])
+            sums.append(sums[2])  # Those that are untouched here are all that there are.
+            unseen += unseen_gain(*sums)
         wanted = decided & is_nucleus
         false = np.bincount(folds, kept & decided & ~is_nucleus, FOLDS)
         f1 = 2 * (kept & wanted).sum() / max((kept & decided).sum() + wanted.sum(), 1)
