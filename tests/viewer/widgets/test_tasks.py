@@ -1,4 +1,5 @@
 import gc
+import threading
 import time
 
 import pytest
@@ -23,6 +24,25 @@ def test_the_dialog_of_a_task_that_nobody_holds_any_more_closes(qtbot):
     del task
     gc.collect()
     qtbot.waitUntil(lambda: not dialogs())
+
+
+def test_garbage_is_collected_on_the_ui_thread_alone(qtbot):
+    collectors = set()
+
+    class Cycle:
+        def __init__(self):
+            self.itself = self
+
+        def __del__(self):
+            collectors.add(threading.current_thread())
+
+    def work(_):
+        for _ in range(50_000):
+            Cycle()
+
+    wait(work, "Working…")
+    qtbot.waitUntil(lambda: bool(collectors))
+    assert collectors == {threading.main_thread()}
 
 
 def test_cancel_stops_the_work(qtbot):

@@ -17,6 +17,7 @@ from ...errors import NucsegError, UnreadablePlane
 from ...labels.method import Method
 from ...labels.store import LabelStore
 from ..images import finest, geometry
+from ..widgets.garbage import collect_on_ui_thread
 from ..widgets.tasks import Task, reported
 from .live_array import MAX_BYTES_AT_ONCE, LiveLabels, compute, too_large
 from .napari_private import guard_drawing, replace_history
@@ -77,6 +78,7 @@ class LiveLayer(QObject):
 
     def __init__(self, viewer: ViewerModel, layer: Labels, image: Layer | None) -> None:
         super().__init__()
+        collect_on_ui_thread()
         self.viewer, self.layer, self.image = viewer, layer, image
         self.array: LiveLabels = finest(layer)
         self.store = self.array.store

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QApplication, QProgressDialog, QWidget
 from ...errors import Cancelled, NucsegError
 from ...labels.watching import watching
 from ...progress import Progress, unwatched
+from .garbage import collect_on_ui_thread
 
 # Work that ends sooner than this needs no dialog.
 PATIENCE_MS = 300
@@ -50,6 +51,7 @@ class Task[T](QObject):
         self._thread = threading.Thread(target=self._run, name="nucseg-task")
 
     def start(self) -> None:
+        collect_on_ui_thread()
         _unfinished.add(self)
         self.finished.connect(lambda: _unfinished.discard(self))
         self._thread.start()
