@@ -37,7 +37,7 @@ class User:
     def go_to(self, z):
         self.viewer.dims.set_current_step(self.viewer.dims.ndim - 3, z)
 
-    def drag(self, layer, *points, modifier=Qt.KeyboardModifier.NoModifier):
+    def drag(self, layer, *points, modifier=Qt.KeyboardModifier.NoModifier, meanwhile=None):
         """Through these (y, x) of the layer's data; one point is a click."""
         spots = [self._on_screen(layer, point) for point in points]
         native, left = self.canvas.native, Qt.MouseButton.LeftButton
@@ -45,6 +45,8 @@ class User:
         for spot in spots[1:]:
             self.qtbot.mouseMove(native, spot)
             self.qtbot.wait(30)
+        if meanwhile:
+            meanwhile()
         self.qtbot.mouseRelease(native, left, modifier, pos=spots[-1])
         self.qtbot.wait(10)
 

@@ -223,10 +223,14 @@ def test_a_poor_fit_is_shown_with_its_points_and_counts_once_accepted(viewer, us
     widget.link.undo()
     settle(user, widget)
     assert not labels_of(widget).any() and widget.link.analysis.method.settings.pixel_size == 4.2
-    widget.controls["min_confidence"].value = 0
+
+    def fit_arrives():
+        widget.controls["min_confidence"].value = 0
+        user.until(lambda: "Found" in widget.status.value)
+
     take(user, "Draw region")
     viewer.reset_view()
-    user.drag(viewer.layers["region"], (20, 10), (100, 100), (480, 330))
+    user.drag(viewer.layers["region"], (20, 10), (100, 100), (480, 330), meanwhile=fit_arrives)
     settle(user, widget)
     assert labels_of(widget).any() and not labels_of(widget)[:, 400:].any()
 

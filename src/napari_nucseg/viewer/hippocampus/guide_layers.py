@@ -1,7 +1,7 @@
 """The fitted points and the region as layers. Editing them guides the section in view."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from napari.layers import Points, Shapes
 from napari.utils.colormaps import DirectLabelColormap
 from napari.utils.events import Event
 from qtpy.QtCore import QObject, Qt
+from vispy.app import MouseEvent
 
 from ...hippocampus.guide import Guide
 from ...hippocampus.method import Outcome, SectionMethod, outcome_of
@@ -62,7 +63,7 @@ class GuideLayers(QObject):
         self.link = link
         self._shown: tuple[int, Localization | None, Region | None] = (-1, None, None)
         self._lines: list[Line] = []
-        self._drawing = False
+        self._drawing = self._dragging = False
         labels = link.layer
         colours = {0: "transparent", None: "yellow"} | COLOURS
         labels.colormap = DirectLabelColormap(color_dict=colours)
@@ -78,6 +79,7 @@ class GuideLayers(QObject):
         link.companions.add(self.points)
         link.changed.connect(self._follow)
         link.listen(self.points.events.data, self._on_points)
+        self.points.mouse_drag_callbacks.append(self._on_drag)
         for name in GEOMETRY:
             link.listen(getattr(labels.events, name), self._follow_labels)
         # Not at once: napari may be working through a list of layers to remove that has these.
@@ -95,6 +97,7 @@ class GuideLayers(QObject):
             self._draw_region(self._shown[0], self._shown[2])
             self.link.companions.add(self._region)
             self.link.listen(self._region.events.data, self._on_region)
+            self._region.mouse_drag_callbacks.append(self._on_drag)
         return self._region
 
     def _placement(self) -> dict[str, Any]:
@@ -106,17 +109,27 @@ class GuideLayers(QObject):
     def _follow(self) -> None:
         z, place = self.link.z, shown_localization(self.link)
         region = self.link.analysis.method.guide(z).region or (place and place.region) or None
-        if (z, place, region) == self._shown:
+        if self._dragging or (z, place, region) == self._shown:
             return
         self._drawing = True
         try:
             if (z, place) != self._shown[:2]:
                 self._draw_points(z, place)
-            # A fit that arrives must not wipe a rectangle that is being drawn.
             if (z, region) != self._shown[::2]:
                 self._draw_region(z, region)
         finally:
             self._shown, self._drawing = (z, place, region), False
+
+    def _on_drag(self, layer: Points | Shapes, event: MouseEvent) -> Iterator[None]:
+        """A fit that arrives must not replace what is under the mouse."""
+        self._dragging = True
+        try:
+            yield
+            while event.type == "mouse_move":
+                yield
+        finally:
+            self._dragging = False
+        self.link.soon(self._follow)
 
     def _draw_points(self, z: int, place: Localization | None) -> None:
         step = SPACING / place.pixel_size if place else 1
