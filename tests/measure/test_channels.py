@@ -216,9 +216,36 @@ def test_another_column_does_not_inherit_a_threshold():
 def test_the_proposed_threshold_parts_two_groups_whatever_one_outlier_says():
     rng = np.random.default_rng(0)
     values = np.r_[rng.normal(100, 10, 400), rng.normal(300, 20, 100), 1e6, np.nan]
-    assert proposed_threshold(values / 2000, "DAB_mean") == 0.2
-    assert 170 < proposed_threshold(values) < 210
-    assert [proposed_threshold(np.array(v, float)) for v in ([], [4, 4], [1, 1, 2])] == [0, 4, 1.5]
+
+    def proposed(values):
+        return proposed_threshold("GFP_mean", pd.DataFrame({"GFP_mean": values}, dtype=float), None)
+
+    assert 170 < proposed(values) < 210
+    assert [proposed(few) for few in ([], [4, 4], [1, 1, 2])] == [0, 4, 1.5]
+
+
+def share_proposed_as_brown(image, labels, column="DAB_mean"):
+    nuclei = measure_nuclei(image, labels, dark_nuclei=True, **KNOWN).nuclei
+    return (nuclei[column] > proposed_threshold(column, nuclei, None)).mean()
+
+
+@pytest.mark.parametrize("column", ["DAB_mean", "DAB_median"])
+def test_a_real_section_without_dab_has_hardly_a_positive_nucleus(data, column):
+    folder = data / "nuclei_sets/monuseg"
+    images, labels = (sorted((folder / kind).iterdir())[:4] for kind in ("images", "labels"))
+    shares = [
+        share_proposed_as_brown(read_stack(image), read_stack(own).data, column)
+        for image, own in zip(images, labels, strict=True)
+    ]
+    # What is left is black, and colour cannot tell that from dense DAB.
+    assert np.mean(shares) < 0.03
+
+
+@pytest.mark.parametrize(("dab", "share"), [(0.1, 0), (0.4, 1 / 3), (1, 1 / 3)])
+def test_brown_nuclei_are_proposed_as_positive_and_a_faint_tinge_is_not(labels, dab, share):
+    amounts = np.dstack([np.where(labels, 0.5, 0.1), 0 * labels, np.where(labels == 40, dab, 0)])
+    image = Image.from_array(np.rint(hed2rgb(amounts / 6) * 255).astype("u1"), channel_axis=-1)
+    assert share_proposed_as_brown(image, labels) == share
 
 
 def test_names_of_channels_and_regions_stay_text_in_files(dyes, labels, tmp_path):

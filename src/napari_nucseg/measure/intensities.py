@@ -11,8 +11,9 @@ import numpy as np
 STATISTICS = ("mean", "median", "total", "ring_mean", "ratio")
 """How the names of a channel's columns end."""
 STAINS = ("haematoxylin", "eosin", "DAB")
-# Their optical densities in red, green and blue: Ruifrok and Johnston 2001, as in scikit-image.
-_UNMIXING = np.linalg.inv([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
+STAIN_DENSITIES = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
+"""Of each, in red, green and blue: Ruifrok and Johnston 2001, as in scikit-image."""
+_UNMIXING = np.linalg.inv(STAIN_DENSITIES)
 
 
 class Channel(NamedTuple):

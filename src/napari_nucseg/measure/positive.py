@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 from ..errors import NucsegError
+from .intensities import STAIN_DENSITIES, STAINS
 from .settings import MeasureSettings
 
 NOT_MEASURED = ("time", "time_s", "label", "object", "region", "positive")
-LEAST_POSITIVE = {"DAB_mean": 0.2, "DAB_median": 0.2}
-"""In optical density. Dense haematoxylin shows as up to this much DAB."""
+FAINTEST_DAB = 0.2
+"""The optical density below which nothing looks brown."""
 
 
 def measured_columns(*tables: pd.DataFrame | None) -> list[str]:
@@ -52,9 +53,19 @@ def is_positive(values: np.ndarray, settings: MeasureSettings) -> pd.arrays.Bool
     return pd.arrays.BooleanArray((values > above) & (values < below), np.isnan(values))
 
 
-def proposed_threshold(values: np.ndarray, name: str = "") -> float:
-    """For the column of this name: Otsu's, but never within what unstained nuclei have."""
-    return max(_otsu(values), LEAST_POSITIVE.get(name, -np.inf))
+def proposed_threshold(name: str, nuclei: pd.DataFrame, objects: pd.DataFrame | None) -> float:
+    """For this column: Otsu's, but for DAB never within what blue and purple nuclei show of it."""
+    otsu = _otsu(values_of(name, nuclei, objects))
+    statistic = name.removeprefix("DAB_")
+    columns = [f"{stain}_{statistic}" for stain in STAINS]
+    if statistic not in ("mean", "median", "ring_mean") or not set(columns) <= set(nuclei):
+        return otsu
+    amounts = np.column_stack([values_of(column, nuclei, objects) for column in columns])
+    (_, eosin, dab), (_, green, blue) = amounts.T, (amounts @ STAIN_DENSITIES).T
+    # A lab's dyes are not quite those that are unmixed, and the difference passes for DAB.
+    leaked = dab[(green > 1.5 * blue) | (eosin > dab / 4)]
+    most = np.ceil(100 * np.percentile(leaked, 99)) / 100 if len(leaked) else 0
+    return max(otsu, FAINTEST_DAB, float(most))
 
 
 def _otsu(values: np.ndarray) -> float:

@@ -134,17 +134,21 @@ class PositiveTab(Container):
         bound = {f"positive_{self.side.value}": threshold}
         self.edited.emit(MeasureSettings(self._settings.ring_width, self.column.value, **bound))
 
+    def _propose(self) -> None:
+        if (found := self._found) and not self._showing:
+            self._set(proposed_threshold(self.column.value, found.nuclei, found.objects))
+
     def _on_column(self) -> None:
         if self._showing:
             return
         self._chosen = self.column.value
         if self.on.value:
-            self._set(proposed_threshold(self._values(), self.column.value))
+            self._propose()
         self._on_colour()
 
     def _on_switch(self, on: bool) -> None:
         if on:
-            self._set(proposed_threshold(self._values(), self.column.value))
+            self._propose()
         elif not self._showing:
             self._chosen = self.column.value
             self.edited.emit(MeasureSettings(self._settings.ring_width))
