@@ -1,7 +1,7 @@
 """Labels with their image, to be measured plane by plane. Widget, Python and command come here."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -109,10 +109,13 @@ class Labelled:
         picture = self.method.picture(z)
         return self.assay.plane(self.method, z, picture, plane_to_measure(self.store, z))
 
-    def results(self, progress: Progress = unwatched) -> Iterator[PlaneResult]:
+    def results(
+        self, progress: Progress = unwatched, result: Callable[[int], PlaneResult] | None = None
+    ) -> Iterator[PlaneResult]:
+        """`result` stands in for this one's own, to spare planes that are measured already."""
         planes = self.store.planes
         with closing(
-            side_by_side(self.result, range(planes), at_once(self.store.shape))
+            side_by_side(result or self.result, range(planes), at_once(self.store.shape))
         ) as results:
             for z in range(planes):
                 progress(z, planes)

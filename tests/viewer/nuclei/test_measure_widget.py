@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from napari_nucseg import measure_nuclei, read_labels
 from napari_nucseg.cli import app
 from napari_nucseg.measure.scores import AGREED
+from napari_nucseg.nuclei.measuring import Labelled
 from napari_nucseg.viewer.nuclei.exports import EXPORTS
 
 
@@ -115,6 +116,19 @@ def test_every_export_is_written(user, nuclei, widget, tmp_path):
     ]
     assert len(list((tmp_path / "5").iterdir())) == 10
     np.testing.assert_array_equal(read_labels(tmp_path / "7.ome.zarr").data, nuclei.data)
+
+
+def test_an_export_measures_only_the_planes_that_have_changed(
+    user, nuclei, widget, centres, tmp_path, monkeypatch
+):
+    export(user, widget, "Planes as CSV", tmp_path / "before")
+    measured(user, widget, 10)
+    asked, result = set(), Labelled.result
+    monkeypatch.setattr(Labelled, "result", lambda own, z: asked.add(z) or result(own, z))
+    nuclei.fill((4, *centres(nuclei.data[4])[0]), 0)
+    export(user, widget, "Planes as CSV", tmp_path / "after")
+    before, after = (pd.read_csv(tmp_path / f"{name}.csv")["count"] for name in ("before", "after"))
+    assert asked == {4} and (before - after).tolist() == [z == 4 for z in range(10)]
 
 
 def test_any_labels_layer_is_measured_in_its_own_units(user):

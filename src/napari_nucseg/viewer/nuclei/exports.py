@@ -1,4 +1,4 @@
-"""What the Measure widget can write. Each export starts afresh from the labels as they are."""
+"""What the Measure widget can write. Each export is of the labels as they are when it starts."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -15,20 +15,25 @@ from ...nuclei import results
 from ...nuclei.results import StackResult
 from ...progress import Progress, in_turn
 from ..live.slides import refuse_slide
+from .measuring.measured_planes import MeasuredPlanes
 from .measuring.setup import Setup
 
 
 @dataclass(frozen=True)
 class Request:
     setup: Setup
+    measured: MeasuredPlanes
     renumber: bool
     path: Path
     progress: Progress
 
     def stack(self, time: int | None = None) -> StackResult:
         """By default the time point in view."""
-        labelled = self.setup.at(self.setup.time if time is None else time)
-        stack = StackResult.measured(labelled, self.setup.depth, self.progress)
+        setup, in_view = self.setup, time in (None, self.setup.time)
+        labelled = setup.at(setup.time if time is None else time)
+        known = partial(self.measured.result, setup.labelled) if in_view else None
+        planes = labelled.results(self.progress, known)
+        stack = StackResult.of(planes, labelled.method, setup.depth, labelled.assay, self.progress)
         return stack.renumbered() if self.renumber else stack
 
     def stacks(self) -> Iterator[StackResult]:

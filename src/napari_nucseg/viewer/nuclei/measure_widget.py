@@ -42,6 +42,7 @@ from ..widgets.tasks import Task, reported
 from .exports import EXPORTS, Request, exports_for
 from .labels_choice import NO_LAYER, LabelsChoice, OtherChannels
 from .measuring.colouring import Colouring
+from .measuring.measured_planes import MeasuredPlanes
 from .measuring.positive import VALUE, PositiveTab
 from .measuring.regions import RegionsTab
 from .measuring.selection import NucleiTable
@@ -145,17 +146,15 @@ class MeasureWidget(Panel):
         self.catch_up()
 
     def export(self) -> None:
-        setup, renumber, export = (
-            self.setup(),
-            self.renumber.value,
-            self._exports[self.format.value],
-        )
+        setup, export = self.setup(), self._exports[self.format.value]
+        measured = self.tallying.measured or MeasuredPlanes(setup.labelled)
+        renumber = self.renumber.value
         whole = setup.series is not None and export.all_times
         suggestion = f"{suggested_path(setup.labelled.method.image, timed=not whole)} {export.name}"
         if path := ask_save_path(f"Export: {self.format.value}", suggestion, export.suffix):
             self.export_tasks.run(
                 f"Writing {path.name}…",
-                lambda progress: export.write(Request(setup, renumber, path, progress)),
+                lambda progress: export.write(Request(setup, measured, renumber, path, progress)),
                 lambda _: show_info(f"Wrote {path}"),
             )
 

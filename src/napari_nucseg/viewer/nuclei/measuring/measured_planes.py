@@ -53,22 +53,32 @@ class MeasuredPlanes:
             if labelled is not self.labelled:
                 return
             try:
-                result = self._earlier(labelled, z)
-                if not (result and labelled.still_has(z, result.labels)):
-                    result = labelled.result(z)
-                self._failed_at.pop(z, None)
+                self.result(labelled, z)
             except Cancelled:
                 raise
             except NucsegError:
                 self._failed_at[z] = time.monotonic()
-                result = PlaneResult.unreadable(labelled.method)
-            self._found[z] = labelled, result
+                self._found[z] = labelled, PlaneResult.unreadable(labelled.method)
 
-    def _earlier(self, labelled: Labelled, z: int) -> PlaneResult | None:
-        """The plane's last result, if nothing but its labels can have changed since."""
-        then, result = self._found.get(z, (None, None))
-        usable = then and z not in self._failed_at and _setup(then) == _setup(labelled)
-        return result if usable else None
+    def result(self, labelled: Labelled, z: int) -> PlaneResult:
+        """Measured now, unless the plane is as it was. Any thread may ask."""
+        if earlier := self._earlier(labelled, z):
+            then, result = earlier
+            if _origin(then, z) == _origin(labelled, z) or labelled.still_has(z, result.labels):
+                # An export has its own view of the labels, which must not unseat the widget's.
+                if labelled is self.labelled:
+                    self._found[z] = labelled, result
+                return result
+        result = labelled.result(z)
+        self._found[z] = labelled, result
+        self._failed_at.pop(z, None)
+        return result
+
+    def _earlier(self, labelled: Labelled, z: int) -> tuple[Labelled, PlaneResult] | None:
+        """The plane's last result and what it is of, if only its labels can have changed since."""
+        found = self._found.get(z)
+        usable = found and z not in self._failed_at and _setup(found[0]) == _setup(labelled)
+        return found if usable else None
 
 
 def _setup(labelled: Labelled) -> tuple:
