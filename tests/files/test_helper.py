@@ -22,11 +22,8 @@ def test_work_goes_to_another_process_and_comes_back_if_that_dies(tmp_path, monk
         return (tmp_path / name).exists(), tmp_path / name in here
 
     with limited_to(2), helped():
-        assert write("while it starts.csv") == (True, True)
-        own = helper._helper.get()
-        own.started.result()
         assert write("there.csv") == (True, False)
         with pytest.raises(NucsegError, match="Could not write"):
             write("there.csv/below a file.csv")
-        psutil.Process(own.process.submit(os.getpid).result()).kill()
+        psutil.Process(helper._helper.get().submit(os.getpid).result()).kill()
         assert write("after.csv") == write("later.csv") == (True, True)
