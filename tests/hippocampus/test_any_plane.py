@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from napari_nucseg import NucsegError, segment_hippocampus
-from napari_nucseg.hippocampus import layer_scores, train_hippocampus
+from napari_nucseg import Image, NucsegError, segment_hippocampus
+from napari_nucseg.hippocampus import layer_scores, method, train_hippocampus
 from napari_nucseg.hippocampus.steps.adaptive import pruning
 from napari_nucseg.hippocampus.steps.cuts import atlas_cut, atlas_cuts, cuts_to_try
 from napari_nucseg.hippocampus.steps.lines import mapped
@@ -94,6 +94,16 @@ def test_several_sections_are_refused_until_a_region_is_drawn(coronal, tiles):
     labels = segment_hippocampus(slide, region=(0, 0, *image.shape)).labels
     own = labels[: image.shape[0], : image.shape[1]]
     assert dice(own, LAYER_OF[subfields]) > 0.8 and own.sum() == labels.sum()
+
+
+def test_a_refusal_is_worked_out_once(coronal, monkeypatch):
+    asked, localize = [], method.localize
+    monkeypatch.setattr(method, "localize", lambda *a, **k: asked.append(a) or localize(*a, **k))
+    sections = method.SectionMethod(Image.from_array(np.tile(coronal[0][::2, ::2], (1, 2))))
+    for _ in range(2):
+        with pytest.raises(NucsegError, match="more than one section"):
+            sections.outcome(0)
+    assert len(asked) == 1
 
 
 def test_a_third_hippocampus_is_refused_but_can_be_learned_from(coronal):

@@ -20,6 +20,7 @@ from .localization import localize
 from .model import HippocampusModel, model_or_shipped
 from .pipeline import segment_layers
 from .settings import OF_TABLES, HippocampusSettings
+from .steps.adaptive.parts import SeveralSectionsError
 from .steps.place import Localization
 from .steps.section import Section
 
@@ -182,23 +183,21 @@ class SectionMethod:
             self.image.section(z) if pixels is None else pixels, settings.cells
         )
 
-        def fit() -> list[Localization | None]:
-            return [
-                localize(
-                    section,
-                    settings,
-                    self.model,
-                    progress=progress,
-                    slice_number=guide.slice_number,
-                    region=guide.region,
-                )
-            ]
+        def fit() -> list[Localization | str | None]:
+            """Or the refusal, which takes longer than any fit, and is asked for again and again."""
+            where: dict[str, Any] = {"slice_number": guide.slice_number, "region": guide.region}
+            try:
+                return [localize(section, settings, self.model, progress=progress, **where)]
+            except SeveralSectionsError as error:
+                return [str(error)]
 
         of_fit = settings.replace(expand=True, min_confidence=0), self.model
         place = (
             guide.accepted
             or self._memory.get((z, *of_fit, guide.slice_number, guide.region), fit)[0]
         )
+        if isinstance(place, str):
+            raise SeveralSectionsError(place)
         found = bool(guide.accepted or (place and place.confidence >= settings.min_confidence))
         stage = guide.stage or ("expand" if settings.expand else "segment")
         labels = Runs.full(section.shape, np.uint8(0))
