@@ -72,7 +72,7 @@ class User:
         )
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(autouse=True)
 def quick_collections():
     """napari collects garbage whenever a layer goes, and would look through all that is loaded."""
     gc.collect()

@@ -1,13 +1,23 @@
 import gc
 import threading
 import time
+import weakref
 
 import pytest
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication, QProgressDialog
 
 from napari_nucseg.errors import Cancelled
+from napari_nucseg.viewer.widgets import garbage
 from napari_nucseg.viewer.widgets.tasks import Task, wait
+
+
+class Cycle:
+    def __init__(self, collectors):
+        self.itself, self.collectors = self, collectors
+
+    def __del__(self):
+        self.collectors.add(threading.current_thread())
 
 
 def dialogs():
@@ -29,20 +39,24 @@ def test_the_dialog_of_a_task_that_nobody_holds_any_more_closes(qtbot):
 def test_garbage_is_collected_on_the_ui_thread_alone(qtbot):
     collectors = set()
 
-    class Cycle:
-        def __init__(self):
-            self.itself = self
-
-        def __del__(self):
-            collectors.add(threading.current_thread())
-
     def work(_):
         for _ in range(50_000):
-            Cycle()
+            Cycle(collectors)
 
     wait(work, "Working…")
     qtbot.waitUntil(lambda: bool(collectors))
     assert collectors == {threading.main_thread()}
+
+
+def test_a_script_that_holds_up_the_window_has_its_garbage_collected(qtbot, monkeypatch):
+    monkeypatch.setattr(garbage, "STALLED_SECONDS", 0.2)
+    wait(lambda _: None, "Working…")
+
+    watched, kept, end = weakref.ref(Cycle(set())), [], time.monotonic() + 60
+    while watched() and time.monotonic() < end:
+        kept += [[] for _ in range(1000)]
+        time.sleep(0.01)
+    assert watched() is None
 
 
 def test_cancel_stops_the_work(qtbot):
