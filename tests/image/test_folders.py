@@ -199,6 +199,12 @@ def test_a_thickness_is_not_a_depth(tmp_path):
     assert read_stack(tmp_path, axes="PZ", scene=1).depths is None
 
 
+def test_a_part_that_some_names_lack_is_asked_about_by_those_that_have_it(tmp_path):
+    write(tmp_path, "a_s13.png", "a_s13_extra1.png", "a_s14.png", "a_s15.png")
+    with pytest.raises(NucsegError, match=r"\(none\), extra.*extra\S* is a position"):
+        read_stack(tmp_path)
+
+
 def test_planes_below_zero_come_first(tmp_path):
     write(tmp_path, "z-2.png", "z-1.png", "z0.png", "z1.png")
     assert order(read_stack(tmp_path)) == [0, 1, 2, 3]

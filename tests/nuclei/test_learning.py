@@ -1,5 +1,6 @@
 """What training does beyond the object filter, and what it must leave alone."""
 
+import dataclasses
 import io
 import re
 
@@ -17,6 +18,7 @@ from napari_nucseg.labels.analysis import Analysis, State
 from napari_nucseg.measure.scores import compare, scores
 from napari_nucseg.measure.settings import DepthSettings
 from napari_nucseg.models.model import model_checksum
+from napari_nucseg.models.training import verdict
 from napari_nucseg.nuclei.learning import examples
 from napari_nucseg.nuclei.learning.effect import effect
 from napari_nucseg.nuclei.method import NucleiMethod
@@ -201,9 +203,15 @@ def test_answers_on_more_planes_than_there_is_room_for_all_count(monkeypatch):
     assert all(whole) and min(example.weight for example in best) > 5
 
 
+def test_deletions_alone_are_given_no_score(taught):
+    assert "Score" in verdict(taught)
+    assert verdict(dataclasses.replace(taught, before=0, after=0)) == taught.learned
+
+
 def test_a_model_that_changes_only_what_is_settled_says_so(taught):
     store = analysis_of(with_dark_nuclei(7)[0], **BRIGHT).store
-    assert re.match(r"It would add \d+ nuclei", effect(store, taught.model, unwatched))
+    said, count = effect(store, taught.model, unwatched), len(np.unique(store.labels(0))) - 1
+    assert re.fullmatch(rf"It would add \d+ nuclei.*, where there are {count} now\.", said)
     store.review(0)
     assert "for other images" in effect(store, taught.model, unwatched)
 

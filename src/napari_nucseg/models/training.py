@@ -37,10 +37,14 @@ class Training[M: Model]:
 
 def verdict(training: Training[Model]) -> str:
     """The scores in words, with advice."""
-    scores = f"Score {training.before:.3f} before, {training.after:.3f} after: {training.held_out}."
-    if training.unchanged and not training.before:  # All that the user touched was an error.
-        return training.learned
+    scores = score_line(training, f": {training.held_out}")
     if training.learned:
-        return f"{training.effect} {scores} {training.learned}".lstrip()
+        return " ".join(filter(None, [training.effect, scores, training.learned]))
     advice = " That is no gain: stay with the old model, or train on more planes."
-    return scores + advice * (training.after <= training.before)
+    return (scores + advice * (training.after <= training.before)).lstrip()
+
+
+def score_line(training: Training[Model], ending: str = "") -> str:
+    """Nothing if both scores are 0, as they must be where the user has only deleted."""
+    scores = f"Score {training.before:.3f} before, {training.after:.3f} after{ending}."
+    return scores if training.before or training.after else ""

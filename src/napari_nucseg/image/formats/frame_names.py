@@ -107,7 +107,7 @@ class Part:
 
     @property
     def examples(self) -> str:
-        shown = [value or "nothing" for value in dict.fromkeys(self.text or self.values)]
+        shown = [value or "(none)" for value in dict.fromkeys(self.text or self.values)]
         return ", ".join(shown if len(shown) < 4 else [*shown[:2], "…", shown[-1]])
 
 
@@ -167,7 +167,7 @@ def _choices(parts: list[Part], most: int = 8) -> dict[str, str]:
         if all(letters.count(axis) < 2 for axis in "TCZ") and len(choices) < most:
             pairs = zip(parts, letters, strict=True)
             choices["".join(letters)] = ", ".join(
-                f"{(part.text or part.values)[0] or 'nothing'} is a {MEANINGS[axis]}"
+                f"{next(filter(None, part.text or part.values))} is a {MEANINGS[axis]}"
                 for part, axis in pairs
                 if part.axis == UNKNOWN
             )

@@ -39,4 +39,5 @@ def effect(store: LabelStore[NucleiMethod], model: NucleiModel, progress: Progre
     if not said:
         return NONE_HERE
     said[0] += " nucleus" if said[0].endswith(" 1") else " nuclei"
-    return f"It would {' and '.join(filter(None, [', '.join(said[:-1]), said[-1]]))}."
+    changed = " and ".join(filter(None, [", ".join(said[:-1]), said[-1]]))
+    return f"It would {changed}, where there are {about}{round(len(before) * scale)} now."

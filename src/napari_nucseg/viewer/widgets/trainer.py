@@ -11,7 +11,7 @@ from ...files.models import save_model
 from ...labels.analysis import Analysis
 from ...labels.method import StorableMethod
 from ...models.model import Model
-from ...models.training import Training, verdict
+from ...models.training import Training, score_line, verdict
 from ...progress import Progress
 from ..images import suggested_path
 from ..live.slides import refuse_slide
@@ -113,6 +113,6 @@ def _in_short(training: Training[Model]) -> str:
     """The tooltip has what was learned, and from what."""
     if training.unchanged:
         return NO_GAIN
-    scores = f"Score {training.before:.3f} before, {training.after:.3f} after."
-    warning = " That is no gain." * (not training.learned and training.after <= training.before)
-    return " ".join(filter(None, ["A new model is ready.", training.effect, scores + warning]))
+    warning = "That is no gain." * (not training.learned and training.after <= training.before)
+    parts = "A new model is ready.", training.effect, score_line(training), warning
+    return " ".join(filter(None, parts))
