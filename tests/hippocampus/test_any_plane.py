@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from napari_nucseg import Image, NucsegError, segment_hippocampus
 from napari_nucseg.hippocampus import layer_scores, method, train_hippocampus
@@ -46,6 +47,7 @@ def test_the_plane_can_be_overruled_and_the_papers_method_stays_sagittal(coronal
 
 
 @settings(max_examples=12)
+@example(("coronal", 288), 0, 0.8515625, 1)
 @given(
     st.sampled_from([("sagittal", 135), ("coronal", 288), ("coronal", 336), ("horizontal", 164)]),
     st.floats(0, 6.3),
@@ -64,7 +66,10 @@ def test_a_cut_is_recognized_by_its_shape_in_any_pose(which, angle, zoom, mirror
     assert [match.cut.plane for match in matches] == [cut.plane] * len(sides)
     for match in matches:
         assert abs(match.number - cut.number) <= 8
-        assert abs(np.linalg.det(match.matrix)) ** 0.5 == pytest.approx(zoom, rel=0.08)
+        # A shrunken hippocampus is much like that of a level further forward.
+        assert abs(np.linalg.det(match.matrix)) ** 0.5 == pytest.approx(zoom, rel=0.13)
+        fitted = mapped(match.cut.points_on(match.side), match.matrix)
+        assert np.median(KDTree(points).query(fitted)[0]) < 40
 
 
 def test_cuts_that_another_thread_loaded_at_the_same_time_serve_as_well():

@@ -12,6 +12,13 @@ def banner(user):
     return overlay.text if overlay else ""
 
 
+def test_every_tools_banner_fits_the_canvas_of_a_small_screen(user, nuclei):
+    tools = nuclei.data.link.tools
+    for tool in tools.offered:
+        tools.take(tool)
+        assert tool in banner(user) and max(map(len, banner(user).splitlines())) <= 60
+
+
 def test_a_tool_is_put_down_when_its_panel_is_left(user, nuclei, centres):
     widgets = [user.dock(name) for name in ("Measure", "Correct and save")]
     measure, correct = (widget.native.parent() for widget in widgets)

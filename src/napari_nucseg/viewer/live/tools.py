@@ -1,5 +1,6 @@
 """The tool in hand. A job's own tools derive from this, and the Correct widget offers them."""
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,8 @@ from .live_layer import LiveLayer, bind_action
 PUT_DOWN_KEY = "Escape"
 BANNER = "nucseg_tool"
 """The name of the canvas overlay that shows the tool in hand."""
+BANNER_WIDTH = 56
+"""Letters. No more fit the canvas of a small laptop."""
 # napari's own tools that change labels at a click.
 PAINTING_MODES = ("paint", "erase", "fill", "polygon")
 
@@ -90,7 +93,8 @@ class Tools:
         """Show the tool and its hint, on the canvas and in the widgets."""
         overlays = self.live.viewer.canvas.overlays
         if self.tool:
-            self._banner.text = f"{self.tool}: {self.hint}\nEsc puts the tool down."
+            hint = textwrap.fill(f"{self.tool}: {self.hint}", BANNER_WIDTH)
+            self._banner.text = f"{hint}\nEsc puts the tool down."
             if overlays.get(BANNER) is not self._banner:
                 overlays[BANNER] = self._banner
         elif overlays.get(BANNER) is self._banner:
