@@ -50,6 +50,14 @@ def test_debris_at_the_surface_does_not_set_the_size(data):
     frame = iio.imread(data / "rcm/test/images/site33_7.93um.png")
     for plane in (frame, frame[::-1], frame.T):
         assert found_for(plane).nucleus_size == pytest.approx(10.67)
+    assert found_for(255 - frame).dark_nuclei
+
+
+@pytest.mark.parametrize("site", [26, 48])
+def test_small_nuclei_at_the_surface_outweigh_the_usual_size_and_the_round_field(data, site):
+    frame = iio.imread(data / f"rcm/train/images/site{site}_7.93um.png")
+    binned = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    assert 4 < found_for(binned).nucleus_size < 7
 
 
 @settings(max_examples=10)

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 import skimage.data
 import tifffile
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from napari_nucseg import measure_nuclei, segment_nuclei
 from napari_nucseg.nuclei.simulate import image_model
@@ -32,12 +30,12 @@ def test_no_good_frame_is_flagged_and_the_table_says_what_the_field_is(data):
 
 
 @pytest.mark.parametrize("mishap", MISHAPS)
-@settings(max_examples=6)
-@given(st.integers(0, 22), st.integers(0, 2**16))
-def test_a_mishap_moves_the_ncr_by_under_a_tenth(data, mishap, index, seed):
-    frame, before = real_frames()[index]
-    after = planes(mishap(frame, np.random.default_rng(seed))).iloc[0]
-    assert after.ncr == pytest.approx(before.ncr, rel=0.1)
+def test_a_mishap_moves_the_ncr_by_under_a_tenth(data, mishap):
+    """On the three hardest frames, which are of the surface, and on three drawn at random."""
+    rng = np.random.default_rng(MISHAPS.index(mishap))
+    for index in (0, 7, 16, *rng.integers(23, size=3)):
+        frame, before = real_frames()[index]
+        assert planes(mishap(frame, rng)).ncr[0] == pytest.approx(before.ncr, rel=0.1), index
 
 
 @pytest.mark.parametrize(

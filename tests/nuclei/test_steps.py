@@ -88,10 +88,11 @@ def test_seeds_meet_at_the_latest_pulse():
     assert labels[0, :5].tolist() == [1] * 5
 
 
-@given(st.integers(0, 1000), st.floats(0.4, 3), st.sampled_from([(), (3,)]))
+@given(st.integers(0, 1000), st.integers(13, 96), st.sampled_from([(), (3,)]))
 def test_resampling_is_a_blur_and_a_bicubic_warp(seed, step, colour):
+    step /= 32  # OpenCV 4 rounds places to this share of a pixel.
     picture = np.random.default_rng(seed).integers(0, 256, (37, 45, *colour), np.uint8)
-    down, across = Axis(0.3, step, int(36 / step)), Axis(0.1, step, int(44 / step))
+    down, across = Axis(0.3125, step, int(36 / step)), Axis(0.125, step, int(44 / step))
     blurred = cv2.GaussianBlur(np.float32(picture), (0, 0), 0.3 * max(step**2 - 1, 1e-6) ** 0.5)
     expected = cv2.warpAffine(
         blurred,

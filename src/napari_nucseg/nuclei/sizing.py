@@ -73,13 +73,31 @@ def best_guess(samples: list[Sample], settings: NucleiSettings) -> Guess | None:
             break
     believed = (guess for guess in guesses if guess.evidence >= ENOUGH)
     best = max(believed, key=lambda guess: guess.evidence + math.log1p(guess.nuclei), default=None)
-    # At the surface, debris makes every size look a little likely. That is no reason to leave the
-    # usual one, if it was proposed too.
     usual = USUAL_NUCLEUS_SIZE / settings.pixel_size if settings.pixel_size else WORKING_DIAMETER
-    if best and best.reflectance and best.evidence < PLAIN:
-        sizes = (guess.diameter for guess in guesses if guess.reflectance)
-        return best._replace(diameter=next((d for d in sizes if d == usual), best.diameter))
-    return best
+    rivals = [usual] if best is None or (best.reflectance and best.evidence < PLAIN) else []
+    if best and best.nuclei == 1:
+        # From afar, a confocal frame's round field is one perfect nucleus.
+        rivals += [guess.diameter for guess in guesses if guess.reflectance and guess.nuclei > 1]
+    return next(filter(None, (_closer_look(samples, size, settings) for size in rivals)), best)
+
+
+def _closer_look(samples: list[Sample], diameter: float, settings: NucleiSettings) -> Guess | None:
+    """At many places, for this size alone: `None` unless it is plain.
+
+    Debris, as at a tissue's surface, draws the first looks to itself, and makes every size look a
+    little likely.
+    """
+    network, aspect = shipped_network("scout"), settings.pixel_aspect
+    closer = [
+        Sample(plane, scout(plane, network, aspect, diameter, effort=4))
+        for plane, sightings in samples
+        if sightings
+    ]
+    for proposal in ranked(sighting for sample in closer for sighting in sample.sightings):
+        if proposal.certainty >= 2 * PLAIN:
+            guess = _tried(proposal, closer, settings)
+            return guess if guess.evidence >= PLAIN else None
+    return None
 
 
 def _tried(proposal: Sighting, samples: list[Sample], settings: NucleiSettings) -> Guess:
