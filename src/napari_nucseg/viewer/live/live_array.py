@@ -29,8 +29,8 @@ class LiveLabels(NDArrayOperatorsMixin):
     """Reads like an integer array and takes writes as corrections.
 
     Drawing never waits: it gets zeros, or provisional labels, until the real ones are ready. Every
-    other reader gets real labels. A bare integer index gives a lazy view of that plane, since
-    napari reads `data[0].dtype` at every brush stamp.
+    other reader gets real labels. A bare integer index gives a lazy view of that plane, through
+    which it can be edited too.
     """
 
     wanted = Signal(list)
