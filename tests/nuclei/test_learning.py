@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from skimage.draw import ellipse
 from skimage.segmentation import expand_labels
@@ -21,6 +23,7 @@ from napari_nucseg.models.model import model_checksum
 from napari_nucseg.models.training import verdict
 from napari_nucseg.nuclei.learning import examples
 from napari_nucseg.nuclei.learning.effect import effect
+from napari_nucseg.nuclei.learning.untouched import Flips
 from napari_nucseg.nuclei.method import NucleiMethod
 from napari_nucseg.nuclei.review.queue import Review, stack_questions
 from napari_nucseg.nuclei.simulate import image_model
@@ -118,6 +121,50 @@ def test_only_what_was_touched_counts_as_the_users_word():
     assert_array_equal(reviewed.labels, store.labels(2))
 
 
+def after_deleting(chosen, picture, **settings):
+    """The labels before, and those of the model that is trained on these deletions alone."""
+    analysis = analysis_of(picture, **settings)
+    before = analysis.store.labels(0)
+    analysis.store.write(0, np.isin(before, chosen(before)), 0)
+    analysis.store.commit()
+    return before, segment_nuclei(picture, model=train_nuclei(analysis).model, **settings)
+
+
+def discs(radii):
+    """Sharp fluorescent objects on a grid, all beyond doubt, and their labels."""
+    rng, labels = np.random.default_rng(0), np.zeros((240, 240), np.int32)
+    for label, (y, x) in enumerate(np.ndindex(8, 8), 1):
+        centre = 30 * np.array([y, x]) + 15 + rng.uniform(-3, 3, 2)
+        labels[ellipse(*centre, *radii(label), labels.shape, rng.uniform(0, 3))] = label
+    glow = cv2.GaussianBlur(20 + 140.0 * (labels > 0), (0, 0), 1)
+    return rng.poisson(glow).astype(np.uint8), labels
+
+
+GLOWING = {"nucleus_size": 14, "dark_nuclei": False, "reflectance": False, "field": "frame"}
+
+
+def test_deleting_some_of_many_like_nuclei_does_not_teach_to_find_none():
+    picture, _ = discs(lambda _: (6, 8))
+    before, after = after_deleting(lambda found: np.unique(found)[1::4], picture, **GLOWING)
+    assert scores([compare(after, before)])["f1"] > 0.98
+
+
+def test_deleting_half_of_a_false_kind_drops_the_rest_of_it():
+    picture, truth = discs(lambda label: (4, 11) if label % 3 == 0 else (7, 7))
+    rods = (truth > 0) & (truth % 3 == 0)
+    half = rods & (truth % 2 == 0)
+    before, after = after_deleting(lambda found: np.unique(found[half])[1:], picture, **GLOWING)
+    assert (before[rods & ~half] > 0).mean() > 0.8 and (after[rods & ~half] > 0).mean() < 0.3
+    assert (after[(truth > 0) & ~rods] > 0).mean() > 0.85
+
+
+@given(st.integers(6, 200), st.integers(20, 5000), st.floats(0.3, 1), st.floats(0, 0.2))
+def test_removals_that_hit_the_deletions_only_by_chance_are_a_loss(deleted, shown, share, doubt):
+    right, untouched, all_doubt = share * deleted, share * shown, doubt * (deleted + shown)
+    flips = Flips(right, 0, untouched, share * all_doubt, deleted, all_doubt, shown, untouched)
+    assert flips.gain < -0.5 * untouched
+
+
 def test_a_dozen_strokes_bring_in_the_pale_nuclei_of_a_stained_section():
     picture = np.ascontiguousarray(skimage.data.immunohistochemistry()[200:, 100:])
     analysis = analysis_of(picture, nucleus_size=14, dark_nuclei=True, reflectance=False)
@@ -166,7 +213,7 @@ def test_answers_in_3d_teach_which_candidates_to_keep():
 def test_analyses_are_checked():
     image, labels = image_model(2.6, size=96, count=8)
     one, other = analysis_of(image), analysis_of(image, method="paper")
-    for given, cause in [
+    for arguments, cause in [
         (([one],), "Too few labels"),
         (([one, other],), "differ in their method"),
         (([one, image],), "Give nothing else"),
@@ -176,7 +223,7 @@ def test_analyses_are_checked():
         ((image, labels, None, None, -1), "seed must be"),
     ]:
         with pytest.raises(NucsegError, match=cause):
-            train_nuclei(*given)
+            train_nuclei(*arguments)
 
 
 def test_of_many_planes_those_that_say_most_are_used(monkeypatch):

@@ -5,12 +5,10 @@ from ...measure.scores import overlaps
 from ...progress import Progress
 from ..method import NucleiMethod
 from ..model import NucleiModel
-from .views import SAME
+from .views import REDRAWN_BELOW, SAME
 
 MOST_PIXELS = 30_000_000
 """A larger stack is judged by planes spread evenly through it."""
-REDRAWN_BELOW = 0.8
-"""The IoU under which an outline counts as changed."""
 NONE_HERE = (
     "It would change no nucleus here, beyond those that you have settled. Its gain is for other "
     "images."

@@ -15,8 +15,9 @@ from ...progress import Progress
 from ..model import NucleiModel
 from ..steps.ann import ObjectFilter
 from ..volume.method import VolumeMethod
-from .judging import FOLDS, Bar, Outcome, best_of, unseen_gain
+from .judging import FOLDS, Bar, Outcome, best_of
 from .learner import FREEDOMS, HOLDS
+from .untouched import Flips
 
 
 class Verdicts(NamedTuple):
@@ -61,9 +62,10 @@ def learn_filter(
         for side in (was_kept, ~was_kept):
             flipped, wrong = side & (kept != was_kept), decided & (is_nucleus != was_kept)
             counts = flipped & wrong, flipped & decided & ~wrong, flipped & ~decided
-            sums = [each.sum() for each in (*counts, doubt * flipped, side & wrong, doubt * side)]
-            sums.append(sums[2])  # Those that are untouched here are all that there are.
-            unseen += unseen_gain(*sums)
+            pools = side & wrong, doubt * side, side & was_kept & ~decided
+            # Those that are untouched here are all that there are.
+            sums = (each.sum() for each in (*counts, doubt * flipped, *pools, flipped & ~decided))
+            unseen += Flips(*sums).gain
         wanted = decided & is_nucleus
         false = np.bincount(folds, kept & decided & ~is_nucleus, FOLDS)
         f1 = 2 * (kept & wanted).sum() / max((kept & decided).sum() + wanted.sum(), 1)

@@ -21,6 +21,8 @@ from .targets import FINE, target_maps
 
 SAME = 0.3
 """The IoU from which two outlines are of one object, however badly drawn."""
+REDRAWN_BELOW = 0.8
+"""The IoU under which an outline counts as changed."""
 RING = 7
 """The side of the square by which an outline tells of what lies around it, in the maps' pixels."""
 BARE_GROUND = 0.13
@@ -39,6 +41,8 @@ class Candidates:
     iou: np.ndarray
     former: np.ndarray
     """The candidate of the model that training began with that it fits best, or 0."""
+    likeness: np.ndarray
+    """Its IoU with that."""
 
 
 class Strips:
@@ -89,7 +93,8 @@ class Subject:
         status[fits], folds[fits] = (
             a[nucleus[fits] - 1] for a in (self.nucleus_status, self.nucleus_fold)
         )
-        return Candidates(found.features, status, folds, nucleus, iou, former * (alike >= SAME))
+        former *= alike >= SAME
+        return Candidates(found.features, status, folds, nucleus, iou, former, alike)
 
     def _status(self, labels: np.ndarray, count: int | None = None) -> np.ndarray:
         """For each object, that of most of its pixels."""
