@@ -11,8 +11,8 @@ from .steps.candidates import find_candidates
 from .steps.components import Box, moved, paint
 from .steps.features import FEATURES, object_features
 from .steps.grid import Window
-from .steps.intensity import grey_of
-from .steps.network_inputs import network_inputs
+from .steps.intensity import as_eight_bits, grey_of
+from .steps.network_inputs import network_inputs, without_bare_ground
 from .steps.scm import firing_level, time_matrix
 from .steps.scm_filter import filtered_stimulus
 from .steps.stimulus import Maps, adaptive_stimulus
@@ -109,9 +109,15 @@ def window_inputs(
     settings: NucleiSettings,
     model: NucleiModel,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What the model's network reads of a window, and the field there."""
+    """What the model's network reads of a window, and where nuclei can be there."""
     picture, inside = window.image(plane if model.channels > 1 else grey_of(plane), field, settings)
-    return network_inputs(picture, inside, model.channels, bool(settings.dark_nuclei)), inside
+    dark = bool(settings.dark_nuclei)
+    inputs = network_inputs(picture, inside, model.channels, dark)
+    if settings.reflectance:
+        return inputs, inside
+    # With more bits, fluorescent nuclei may be a thousand times fainter than a speck beside them.
+    coarse = dark or as_eight_bits(plane[window.box], settings.full_scale).dtype == np.uint8
+    return inputs, without_bare_ground(picture, inside, dark) if coarse else inside
 
 
 def first_change(

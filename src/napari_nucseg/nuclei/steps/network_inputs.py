@@ -14,6 +14,9 @@ BLOCK = 8
 """Local statistics are taken on blocks of this side. The networks halve their input three times."""
 LEVEL_REACH = 15
 """The side, in blocks, of the square whose darkest and brightest parts set a pixel's level."""
+FAINTEST = (2, 4)
+"""The contrast that is more than bare ground, in a faint picture and in a strong one: in percent of
+the light in bright field, and else in grey levels."""
 
 
 def network_inputs(
@@ -71,6 +74,24 @@ def network_inputs(
         _level(hue, wide(average(_block_means(hue), 48)), gain, 0.0, field)
     _level(grey, wide_mean, gain, 0.0, field)
     return inputs
+
+
+def without_bare_ground(picture: np.ndarray, field: np.ndarray, inverted: bool) -> np.ndarray:
+    """The field, less the wide parts in which nothing stands out. The picture is in bright field
+    if it is `inverted`, and else in 8 bits.
+
+    The `network_inputs` stretch any contrast, and so make nuclei of the JPEG blocks on bare glass.
+    """
+    weight = _block_means(np.ascontiguousarray(field).view(np.uint8))
+    blocks = _block_means(np.ascontiguousarray(grey_of(picture))) / np.maximum(weight, 0.25)
+    if not (inside := weight > 0.25).any():
+        return field
+    ground, _ = _local_range(blocks, inside)
+    contrast, unit = (blocks - ground) * inside, (255 - ground) / 100 if inverted else 1
+    faintest = np.clip(contrast.max() / 10, FAINTEST[0] * unit, FAINTEST[1] * unit)
+    # Pale nuclei among brown cells are the clearest thing there, but are not wide.
+    near = morph(contrast > faintest, cv2.MORPH_DILATE, 5)
+    return field if near.all() else field & near.repeat(BLOCK, 1).repeat(BLOCK, 0)
 
 
 def _blurred(blocks: np.ndarray, sigma: int) -> np.ndarray:

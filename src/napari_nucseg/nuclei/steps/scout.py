@@ -19,6 +19,8 @@ SIDE, DIAMETER = 96, 13
 SMALLEST_SIDE = 12
 FINEST, COARSEST = -1, 4
 """The octaves: nuclei of 4 to 300 pixels. Further off, a round field looks like a nucleus."""
+_DIAGONAL = np.eye(7, dtype=np.uint8)
+_LINES = np.ones((1, 7), np.uint8), np.ones((7, 1), np.uint8), _DIAGONAL, _DIAGONAL[::-1].copy()
 
 
 class Sighting:
@@ -108,10 +110,8 @@ def _samples(
     room = level.shape[0] * level.shape[1] / SIDE**2
     count = 1 + sum(room > bound for bound in ((12, 200, 800) if fewer else (2, 12, 200, 400, 800)))
     count = min(count * effort, math.ceil(level.shape[0] * level.shape[1] / side**2))
-    coarse = grey_of(pyramid[max(octave, 0) + 2]).astype(np.float32)
-    detail = cv2.absdiff(coarse, cv2.blur(coarse, (7, 7)))
-    # The root keeps a rim or a speck of glare from outweighing many faint nuclei.
-    busy = cv2.blur(cv2.sqrt(detail), (side // 5,) * 2, borderType=cv2.BORDER_CONSTANT)
+    promise = _promise(pyramid[max(octave, 0) + 2].astype(np.float32))
+    busy = cv2.blur(promise, (side // 5,) * 2, borderType=cv2.BORDER_CONSTANT)
     apart = max(side // 4, int(math.sqrt(busy.size / count) / 3))
     samples = {}
     for _ in range(count):
@@ -126,6 +126,17 @@ def _samples(
             sample = cv2.resize(sample, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
         samples[(top + side / 2) / len(level), (left + side / 2) / level.shape[1]] = sample
     return samples
+
+
+def _promise(coarse: np.ndarray) -> np.ndarray:
+    """High where there may be nuclei, in a picture on which they are about three pixels across."""
+    grey = grey_of(coarse)
+    if coarse.ndim == 2 or np.median(grey[::3, ::3]) <= (top := grey.max()) / 4 or top <= 0:
+        # The root keeps a rim or a speck of glare from outweighing many faint nuclei.
+        return cv2.sqrt(cv2.absdiff(grey, cv2.blur(grey, (7, 7))))
+    # In a stained section the collagen is busiest. Nuclei absorb red, and no line fits into them.
+    density = -np.log(np.maximum(coarse[..., 0], 0) / top + np.float32(0.04))
+    return density - np.max([cv2.morphologyEx(density, cv2.MORPH_OPEN, x) for x in _LINES], axis=0)
 
 
 def _inputs(sample: np.ndarray) -> np.ndarray:

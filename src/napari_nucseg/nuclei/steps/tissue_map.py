@@ -34,10 +34,13 @@ class TissueMap(NamedTuple):
     detail: np.ndarray
     """How far each pixel is brighter than those around it, compressed."""
 
-    def spots_in_tissue(self) -> tuple[int, int]:
-        """Of the brightest spots, most of which are nuclei: how many lie in tissue, and all."""
+    def spots_in_tissue(self) -> tuple[float, int]:
+        """Of the brightest spots, most of which are nuclei: how many lie in tissue, and all.
+
+        Each counts by its chance, since a lawn of cultured cells looks a little like tissue.
+        """
         spots = self.detail > self.detail.max() - 1.5
-        return int(self.tissue[spots].sum()), int(spots.sum())
+        return float(self.chance[spots & self.tissue].sum()), int(spots.sum())
 
 
 def tissue_map(grey: np.ndarray, settings: NucleiSettings, network: bytes) -> TissueMap:
