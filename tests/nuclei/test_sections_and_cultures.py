@@ -72,3 +72,9 @@ def test_collagen_does_not_draw_every_look_away_from_the_nuclei(stained):
 def test_a_lawn_of_cultured_cells_is_measured_against_the_whole_frame(data):
     picture = iio.imread(data / "nuclei_sets/kromp/images/otherspecimen_2.jpg")
     assert segment_plane(picture, NucleiSettings()).field.all()
+
+
+@pytest.mark.parametrize(("name", "share"), [("5A_cores_16_43", 1), ("4A_cores_8_40", 0.5)])
+def test_stroma_without_nuclei_is_tissue_and_a_lumen_is_not(data, name, share):
+    picture = iio.imread(data / f"nuclei_sets/ihc_tma/images/{name}.jpg")
+    assert segment_plane(picture, NucleiSettings()).field.mean() == pytest.approx(share, abs=0.05)

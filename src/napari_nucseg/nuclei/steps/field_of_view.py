@@ -13,7 +13,14 @@ from .components import bounding_box, morph, touching, widened
 from .intensity import as_eight_bits, grey_of
 from .tissue_map import CAPTION_BAND, TissueMap, tissue_map
 
-_MAP_SETTINGS = ("dark_nuclei", "full_scale", "hole_area", "background_area", "pixel_size")
+_MAP_SETTINGS = (
+    "dark_nuclei",
+    "reflectance",
+    "full_scale",
+    "hole_area",
+    "background_area",
+    "pixel_size",
+)
 
 
 class CleanPlane:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ...measure.rings import inside_intensities
 from ...measure.shapes import Shapes
 from ...models.network import check_network, session
 from ..settings import NucleiSettings
@@ -20,6 +21,8 @@ STRIP = 512
 """A mosaic's map is made in strips of this many rows, to bound the memory."""
 REACH = 96
 """How far the network sees, in the map's pixels."""
+GRAIN, GRAINY = 0.01, 0.65
+"""In bright field, a gap is stroma if its grain is over this share of the light in so much of it."""
 
 
 class TissueMap(NamedTuple):
@@ -49,7 +52,16 @@ def tissue_map(grey: np.ndarray, settings: NucleiSettings, network: bytes) -> Ti
     means = shrunk(grey, down, across)
     small = means.astype(np.float32) * (-1 if settings.dark_nuclei else 1)
     chance, detail = _chance_and_detail(small, network)
-    return TissueMap((down, across), means, chance, _tidied(chance > 0.5, settings), detail)
+    tissue = _tidied(chance > 0.5, settings)
+    if settings.dark_nuclei and not settings.reflectance and tissue.any() and not tissue.all():
+        tissue |= _stroma(-small, ~tissue)
+    return TissueMap((down, across), means, chance, tissue, detail)
+
+
+def _stroma(light: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """The network takes pale stroma with no nuclei for a gap, but glass is far calmer."""
+    grain = np.abs(light - cv2.GaussianBlur(light, (0, 0), 2)) > GRAIN * light.max()
+    return select(gaps, lambda s: inside_intensities(s, grain.view(np.uint8))[0].mean > GRAINY, 4)
 
 
 def _tidied(likely: np.ndarray, settings: NucleiSettings) -> np.ndarray:
