@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import timeit
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import dask.array as da
@@ -23,6 +24,8 @@ from tools.nuclei.data import rcm_frames, set_frames
 
 from .methods import METHODS, Table, voronoi_otsu
 
+USUAL = 8 / 0.75
+
 
 def tissue(size: int) -> np.ndarray:
     """A plane that tissue fills: the middles of the test frames, side by side."""
@@ -36,27 +39,28 @@ def speed() -> Table:
     """Milliseconds a plane (and how many times as fast as the peer)."""
     peer = voronoi_otsu()
     yield "Plane", "Size known", "Nothing set", "`paper`", "Voronoi-Otsu"
-    usual = 8 / 0.75
-    for name, (planes, size) in {
-        "Real frame, 1000 × 1000": ([frame.image for frame in rcm_frames("test")], usual),
-        "Tissue, 256 × 256": ([tissue(256)], usual),
-        "Tissue, 1000 × 1000": ([tissue(1000)], usual),
-        "Tissue, 4000 × 4000": ([tissue(4000)], usual),
-        "5,000 nuclei, 1400 × 1400": ([image_model(size=1400, count=5000)[0]], usual),
+    for name, planes in {
+        "Real frame, 1000 × 1000": [(frame.image, USUAL) for frame in rcm_frames("test")],
+        "Tissue, 256 × 256": [(tissue(256), USUAL)],
+        "Tissue, 1000 × 1000": [(tissue(1000), USUAL)],
+        "Tissue, 4000 × 4000": [(tissue(4000), USUAL)],
+        "5,000 nuclei, 1400 × 1400": [(image_model(size=1400, count=5000)[0], USUAL)],
         "H&E, 1000 × 1000": _of_set("monuseg"),
         "DAPI tissue, 256 × 256": _of_set("tissue_dapi"),
         "DAPI tumour and cultures (`kromp`), up to 1360 × 1024": _of_set("kromp"),
         "DAB, 301 × 301": _of_set("ihc_tma"),
         "Large fluorescent nuclei, 1349 × 1030": _of_set("coelho_u2os"),
     }.items():
-        colour = {"channel_axis": -1} if planes[0].ndim == 3 else {}
-        options = {"nucleus_size": size}, {}, {"nucleus_size": size, "method": "paper"}
-        functions = [functools.partial(segment_nuclei, **colour, **each) for each in options]
-        if peer:
-            functions.append(lambda plane: peer(plane if plane.ndim == 2 else plane[..., 0]))
-        times = _milliseconds(functions, planes)
+        times = np.mean([_milliseconds(_rivals(*each, peer)) for each in planes], axis=0)
         theirs = times[-1] if peer else np.nan
         yield name, *(f"{ms:.0f} ({theirs / ms:.1f})" for ms in times[:3]), f"{theirs:.0f}"
+
+
+def _rivals(plane: np.ndarray, size: float, peer: Callable | None) -> list[Callable]:
+    ours = functools.partial(segment_nuclei, plane, channel_axis=-1 if plane.ndim == 3 else None)
+    options = {"nucleus_size": size}, {}, {"nucleus_size": size, "method": "paper"}
+    theirs = [functools.partial(peer, np.atleast_3d(plane)[..., 0])] if peer else []
+    return [functools.partial(ours, **each) for each in options] + theirs
 
 
 def networks() -> Table:
@@ -65,13 +69,13 @@ def networks() -> Table:
     for name in ("reflectance", "general"):
         model = shipped_model(name)
         inputs = np.random.default_rng(0).normal(size=(model.channels, 1000, 1024))
-        yield f"`{name}`", f"{_milliseconds([model.maps], [inputs.astype('f4')])[0] / 1.024:.0f}"
+        (taken,) = _milliseconds([functools.partial(model.maps, inputs.astype(np.float32))])
+        yield f"`{name}`", f"{taken / 1.024:.0f}"
 
 
-def _of_set(name: str) -> tuple[list[np.ndarray], float]:
-    """The first test images of a set, and the median size of their nuclei."""
-    frames = set_frames(name, "test")[:5]
-    return [frame.image for frame in frames], float(np.median([f.diameter for f in frames]))
+def _of_set(name: str) -> list[tuple[np.ndarray, float]]:
+    """The first test images of a set, each with the size of its nuclei."""
+    return [(frame.image, frame.diameter) for frame in set_frames(name, "test")[:5]]
 
 
 def first_plane() -> Table:
@@ -124,17 +128,11 @@ def _run_mosaic(method: str) -> tuple[float, int]:
     return time.perf_counter() - start, peak
 
 
-def _milliseconds(functions: list, planes: list[np.ndarray]) -> np.ndarray:
-    """For each function, the mean over the planes of the best of three runs.
+def _milliseconds(functions: list[Callable]) -> np.ndarray:
+    """For each function, the best of three runs.
 
     They take turns, so that a change in the machine's speed falls on all alike.
     """
     with limited_to(1):
-        runs = [
-            [
-                [timeit.timeit(functools.partial(f, p), number=1) for f in functions]
-                for _ in range(3)
-            ]
-            for p in planes
-        ]
-    return 1000 * np.min(runs, axis=1).mean(axis=0)
+        runs = [[timeit.timeit(function, number=1) for function in functions] for _ in range(3)]
+    return 1000 * np.min(runs, axis=0)
