@@ -22,7 +22,7 @@ STRIP = 512
 REACH = 96
 """How far the network sees, in the map's pixels."""
 GRAIN, GRAINY = 0.01, 0.65
-"""In bright field, a gap is stroma if its grain is over this share of the light in so much of it."""
+"""Of stroma in bright field: its least grain, against the light, and the share that has it."""
 
 
 class TissueMap(NamedTuple):
