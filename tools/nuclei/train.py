@@ -20,7 +20,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from napari_nucseg.files.models import save_model
 from napari_nucseg.nuclei.settings import WORKING_DIAMETER
 
 from .. import fitting
@@ -30,6 +29,7 @@ from .data import HELD_OUT_MODEL, LEFT_OUT, ROOT, UNSEEN_MODEL, WEIGHTS, rcm_fra
 from .library import Library
 from .outlines import Outlines
 from .pupil import Pupil
+from .saving import save_own
 from .scouting import Scouting
 from .tissue import Tissue
 
@@ -184,7 +184,7 @@ def export(network: nn.Module, task: Task, stage: Stage, path: Path) -> None:
     if isinstance(task, Outlines):
         splits = ["train", *stage.extra] if task.channels == 1 else []
         frames = [frame for split in splits for frame in rcm_frames(split)]
-        save_model(complete(onnx, task, library, frames), path)
+        save_own(complete(onnx, task, library, frames), path)
     else:
         path.write_bytes(onnx)
     print(f"Wrote {path}")

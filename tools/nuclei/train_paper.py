@@ -5,7 +5,6 @@ python -m tools.nuclei.train_paper
 
 import numpy as np
 
-from napari_nucseg.files.models import save_model
 from napari_nucseg.nuclei.model import NucleiModel
 from napari_nucseg.nuclei.pipeline import segment_plane
 from napari_nucseg.nuclei.settings import NucleiSettings
@@ -14,6 +13,7 @@ from napari_nucseg.nuclei.steps.features import FEATURES
 
 from .data import WEIGHTS, rcm_frames
 from .oracle import labelled_candidates
+from .saving import save_own
 
 
 def main() -> None:
@@ -37,7 +37,7 @@ def main() -> None:
     print(
         f"{len(classes)} candidates; {right.mean():.1%} of the {len(test)} held out judged rightly"
     )
-    save_model(NucleiModel("paper", ann), WEIGHTS / "paper.npz")
+    save_own(NucleiModel("paper", ann), WEIGHTS / "paper.npz")
 
 
 if __name__ == "__main__":

@@ -119,7 +119,7 @@ class NucleiModel:
             shapes["direct_weights"] = (len(features),)
         weights = {name: arrays[name].astype(float) for name in shapes}
         odds = float(arrays["outline_odds"])
-        # Version 1 had neither its own diameter nor a tissue map.
+        # Version 1 had no diameter of its own. It and the shipped files have no tissue map.
         diameter = float(arrays.get("diameter", WORKING_DIAMETER))
         tissue = arrays["tissue_network"].tobytes() if "tissue_network" in arrays else None
         if not (0 < odds < np.inf and DIAMETERS[0] <= diameter <= DIAMETERS[1]) or any(

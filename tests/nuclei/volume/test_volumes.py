@@ -20,6 +20,7 @@ from napari_nucseg.nuclei.volume.simulate import (
     simulate_volume,
 )
 from napari_nucseg.nuclei.volume.solids import Cut, Solids
+from tools.nuclei.data import WEIGHTS
 
 KNOWN = {"nucleus_size": 14, "dark_nuclei": False, "reflectance": False, "field": "frame"}
 
@@ -54,6 +55,12 @@ def test_simulated_nuclei_are_found_whole_with_only_the_calibration(depths, nucl
     scores = in_3d(labels, truth)
     assert scores["f1_3d"] > 0.88
     assert scores["volume_ratio"] == pytest.approx(1, abs=0.15 if microscope.section < 5 else 0.3)
+
+
+@pytest.mark.parametrize("name", ["general", "reflectance", "paper"])
+def test_a_shipped_model_holds_no_copy_of_the_networks_that_all_share(name):
+    stored = np.load(WEIGHTS / f"{name}.npz")
+    assert "output_bias" in stored and not {"volume_network", "tissue_network"} & set(stored)
 
 
 def test_the_embryos_that_are_kept_for_scoring(data):
