@@ -40,6 +40,11 @@ SIMULATED = {
     "Steps of 1 to 5 pixels": (np.cumsum([1, 4, 2, 5, 3, 1, 5] * 4), Nuclei(), Microscope()),
     "90% of the light lost with depth": (EVEN, Nuclei(), Microscope(fading=0.9, photons=20)),
     "An open pinhole": (EVEN, Nuclei(packing=0.1), Microscope(section=6)),
+    "Flat nuclei on a spinning disc": (
+        EVEN,
+        Nuclei(diameter=18, packing=0.12, height=0.65),
+        Microscope(blur=0.5, section=0.8, photons=2000, haze=0.5),
+    ),
 }
 
 

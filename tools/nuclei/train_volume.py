@@ -1,4 +1,4 @@
-"""Rebuild the 3-D network, in about 15 minutes of a core. Needs the `tools` extra.
+"""Rebuild the 3-D network, in about an hour of a core. Needs the `tools` extra.
 
     python -m tools.nuclei.train_volume
 
@@ -30,9 +30,10 @@ from .volume_examples import Example, crowded, embryo, embryos, lone_nuclei, sim
 STAGES = (
     Stage("first", 2500, (1, 0.5), batch=4),
     Stage("second", 2000, (0.6, 0.3), batch=4),
+    Stage("third", 2500, (0.4, 0), batch=4),
     Stage("last", 2500, (0.4, 0), batch=4),
 )
-SIMULATED, EMBRYOS, CROWDED = 400, 120, 140
+SIMULATED, EMBRYOS, CROWDED = 480, 120, 140
 """Examples that are made anew for each stage."""
 EMBRYO_ODDS = 0.6
 PATCH = (20, 32, 32)

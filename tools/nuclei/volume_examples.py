@@ -72,6 +72,22 @@ def random_volume(
         photons=between(8, 600),
         read_noise=between(0.3, 3),
     )
+    if often(0.35):
+        # Cultured cells on a spinning disc: flat and sharp, with ghosts above and below them.
+        nuclei = dataclasses.replace(
+            nuclei,
+            height=rng.uniform(0.5, 1),
+            packing=between(0.03, 0.35),
+            grain=between(0.5, 1.2),
+            rim=rng.uniform(-0.3, 0.9),
+        )
+        microscope = dataclasses.replace(
+            microscope,
+            blur=between(0.35, 0.9),
+            section=between(0.6, 2),
+            haze=rng.uniform(0.2, 0.7),
+            photons=between(60, 4000),
+        )
     step = DIAMETER * (FINEST if often(0.55) else between(FINEST, 0.55) * min(nuclei.height, 1))
     step = max(step, DIAMETER * FINEST)
     steps = step * (rng.uniform(0.6, 1.4, levels) if often(0.15) else np.ones(levels))

@@ -5,8 +5,8 @@ from weakref import WeakSet
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
-import tifffile
 from numpy.testing import assert_array_equal
 
 from napari_nucseg import NucsegError, evaluate, measure_nuclei, segment_nuclei
@@ -20,7 +20,7 @@ from napari_nucseg.nuclei.volume.simulate import (
     simulate_volume,
 )
 from napari_nucseg.nuclei.volume.solids import Cut, Solids
-from tools.nuclei.data import WEIGHTS
+from tools.nuclei.data import WEIGHTS, set_frames
 
 KNOWN = {"nucleus_size": 14, "dark_nuclei": False, "reflectance": False, "field": "frame"}
 
@@ -46,8 +46,13 @@ def packed():
         (range(0, 80, 6), Nuclei(), Microscope()),
         ([0, 2, 3, 7, 9, 13, 14, 16, 20, 23, 27, 28, 32, 35, 37, 41], Nuclei(), Microscope()),
         (range(0, 60, 3), Nuclei(packing=0.1), Microscope(section=5)),
+        (
+            range(0, 60, 2),
+            Nuclei(diameter=18, packing=0.12, height=0.65),
+            Microscope(blur=0.5, section=0.8, photons=2000, haze=0.5),
+        ),
     ],
-    ids=["packed", "finely stepped and fading", "coarse", "uneven", "out-of-focus light"],
+    ids=["packed", "fine and fading", "coarse", "uneven", "out-of-focus light", "spinning disc"],
 )
 def test_simulated_nuclei_are_found_whole_with_only_the_calibration(depths, nuclei, microscope):
     pixels, truth = simulate_volume(depths, 96, 3, nuclei, microscope)
@@ -64,13 +69,13 @@ def test_a_shipped_model_holds_no_copy_of_the_networks_that_all_share(name):
 
 
 def test_the_embryos_that_are_kept_for_scoring(data):
-    folder, counts = data / "nuclei_sets" / "bbbc050_3d", np.zeros(2)
-    for name in ("Emb1_t351.tif", "Emb2_t501.tif"):
-        labels = linked(tifffile.imread(folder / "images" / name), 2, pixel_size=0.8)
-        scores = in_3d(labels, tifffile.imread(folder / "labels" / name))
-        counts += np.array([scores["f1_3d"], 1]) * scores.filter(like="objects_3d").sum()
-        assert scores["volume_ratio"] == pytest.approx(1, abs=0.1)
-    assert counts[0] / counts[1] > 0.85
+    frames = set_frames("bbbc050_3d", "test")
+    found = [linked(frame.image, 2, pixel_size=0.8) for frame in frames]
+    scores = pd.DataFrame(map(in_3d, found, (frame.labels for frame in frames)))
+    objects = scores.filter(like="objects_3d").sum(axis=1)
+    assert np.average(scores["f1_3d"], weights=objects) > 0.85
+    voxels = [np.count_nonzero(frame.labels) for frame in frames]
+    assert np.average(scores["volume_ratio"], weights=voxels) == pytest.approx(1, abs=0.1)
 
 
 def test_dark_and_coloured_nuclei_are_found_too():

@@ -14,6 +14,8 @@ from ...measure.shapes import object_shapes
 from ..settings import WORKING_DIAMETER
 from ..simulate import reflected
 
+_HAZE_DEPTH = 14
+
 
 @dataclasses.dataclass(frozen=True)
 class Nuclei:
@@ -63,6 +65,8 @@ class Microscope:
     """From a pixel of a typical nucleus."""
     read_noise: float = 1.5
     """In photons."""
+    haze: float = 0.0
+    """The share of the light that gets past the pinhole from any depth, as on a spinning disc."""
 
 
 def simulate_volume(
@@ -160,8 +164,10 @@ class Specimen:
         squares = fft.fftfreq(size)[:, None] ** 2 + fft.rfftfreq(size) ** 2
         defocus = np.arange(len(dye))[:, None, None]
         variance = scope.blur**2 * (1 + (defocus / scope.focal_depth) ** 2)
-        transfer = np.exp(-2 * np.pi**2 * variance * squares) / (1 + (defocus / scope.section) ** 4)
-        transfer = (transfer / (2 * transfer[:, 0, 0].sum() - 1)).astype(np.float32)
+        passed = [1 / (1 + (defocus / depth) ** 4) for depth in (scope.section, _HAZE_DEPTH)]
+        focused, stray = (each / (2 * each.sum() - 1) for each in passed)
+        transfer = np.exp(-2 * np.pi**2 * variance * squares)
+        transfer = (transfer * (focused + scope.haze * (stray - focused))).astype(np.float32)
         spectra, layers = fft.rfft2(dye), np.arange(len(dye))
         seen = [(transfer[np.abs(layers - z)] * spectra).sum(axis=0) for z in self.planes]
         light = fft.irfft2(seen, (size, size)).clip(0)
