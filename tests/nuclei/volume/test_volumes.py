@@ -71,7 +71,7 @@ def test_a_shipped_model_holds_no_copy_of_the_networks_that_all_share(name):
 def test_the_embryos_that_are_kept_for_scoring(data):
     frames = set_frames("bbbc050_3d", "test")
     found = [linked(frame.image, 2, pixel_size=0.8) for frame in frames]
-    scores = pd.DataFrame(map(in_3d, found, (frame.labels for frame in frames)))
+    scores = pd.DataFrame(map(in_3d, found, (frame.labels for frame in frames), strict=True))
     objects = scores.filter(like="objects_3d").sum(axis=1)
     assert np.average(scores["f1_3d"], weights=objects) > 0.85
     voxels = [np.count_nonzero(frame.labels) for frame in frames]
