@@ -119,7 +119,8 @@ def _spread(planes: int) -> list[int]:
 def _share_in_tissue(planes: Iterable[CleanPlane], settings: NucleiSettings) -> float:
     network = shipped_network("tissue")
     maps = [plane.mapped(settings, network)[1] for plane in planes if plane.picture.size]
-    counts = [found.spots_in_tissue() for found in maps]
+    fluorescent = not (settings.reflectance or settings.dark_nuclei)
+    counts = [found.spots_in_tissue(fluorescent=fluorescent) for found in maps]
     return sum(inside for inside, _ in counts) / max(sum(spots for _, spots in counts), 1)
 
 

@@ -37,13 +37,15 @@ class TissueMap(NamedTuple):
     detail: np.ndarray
     """How far each pixel is brighter than those around it, compressed."""
 
-    def spots_in_tissue(self) -> tuple[float, int]:
+    def spots_in_tissue(self, *, fluorescent: bool) -> tuple[float, int]:
         """Of the brightest spots, most of which are nuclei: how many lie in tissue, and all.
 
-        Each counts by its chance, since a lawn of cultured cells looks a little like tissue.
+        A `fluorescent` one counts by its chance, since cultured cells look a little like tissue.
+        If the tissue fills the frame, doubt changes no area, and would only pool like stacks apart.
         """
         spots = self.detail > self.detail.max() - 1.5
-        return float(self.chance[spots & self.tissue].sum()), int(spots.sum())
+        counts = self.tissue * (self.chance if fluorescent and not self.tissue.all() else 1)
+        return float(counts[spots].sum()), int(spots.sum())
 
 
 def tissue_map(grey: np.ndarray, settings: NucleiSettings, network: bytes) -> TissueMap:
