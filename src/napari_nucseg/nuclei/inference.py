@@ -59,9 +59,9 @@ def _complete(settings: NucleiSettings, read: _ReadClean, planes: int) -> Nuclei
         settings = settings.filled(nucleus_size=size, dark_nuclei=dark, reflectance=reflectance)
     if settings.field is None:
         # Cultured cells often lie in colonies, so in fluorescence nearly all must be in the tissue.
-        needed = 0.5 if seen and (settings.reflectance or settings.dark_nuclei) else 0.9
+        needed = 0.5 if seen and not _fluorescent(settings) else 0.9
         in_tissue = _share_in_tissue(telling, settings) >= needed
-        if in_tissue and planes > 1 and not (settings.reflectance or settings.dark_nuclei):
+        if in_tissue and planes > 1 and _fluorescent(settings):
             in_tissue = _tissue_throughout(settings, read, planes)
         settings = settings.replace(field="tissue" if in_tissue else "frame")
     return settings
@@ -77,6 +77,10 @@ def shows_nuclei(read: Read, planes: int) -> bool:
 
 def _nuclei_known(settings: NucleiSettings) -> bool:
     return None not in (settings.nucleus_size, settings.dark_nuclei, settings.reflectance)
+
+
+def _fluorescent(settings: NucleiSettings) -> bool:
+    return not (settings.reflectance or settings.dark_nuclei)
 
 
 def _telling_planes(
@@ -119,8 +123,7 @@ def _spread(planes: int) -> list[int]:
 def _share_in_tissue(planes: Iterable[CleanPlane], settings: NucleiSettings) -> float:
     network = shipped_network("tissue")
     maps = [plane.mapped(settings, network)[1] for plane in planes if plane.picture.size]
-    fluorescent = not (settings.reflectance or settings.dark_nuclei)
-    counts = [found.spots_in_tissue(fluorescent=fluorescent) for found in maps]
+    counts = [found.spots_in_tissue(fluorescent=_fluorescent(settings)) for found in maps]
     return sum(inside for inside, _ in counts) / max(sum(spots for _, spots in counts), 1)
 
 
